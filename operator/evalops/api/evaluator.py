@@ -1,0 +1,36 @@
+"""The Evaluator kind."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evalops.api.base import MESSAGE, READY, VERSION_AND_STAGE, DigestStatus, Resource, Versioned
+from evalops.api.checks import Check
+from evalops.api.fields import Risk
+from evalops.api.selection import Select
+
+
+class EvaluatorSpec(Versioned):
+    stage: Literal["experimental", "calibrated", "active", "deprecated"] = Field(
+        "active", description="Where it is in its life. Gates accept only active and calibrated evaluators."
+    )
+    checks: list[Check] = Field(min_length=1, max_length=100, description="Tests that must all hold.")
+    select: Select | None = Field(None, description="The cases that it applies to. By default, all.")
+    severity: Risk = Field("medium", description="How bad a failure is. A critical one blocks every gate.")
+    advisory: bool = Field(False, description="Whether it is only reported, and decides no case.")
+
+    def providers(self) -> list[str]:
+        """The Providers that it calls."""
+        return []
+
+
+class Evaluator(Resource):
+    """One way to judge an answer."""
+
+    plural = "evaluators"
+    short_names = ("evor",)
+    columns = (*VERSION_AND_STAGE, READY, MESSAGE)
+
+    kind: Literal["Evaluator"] = "Evaluator"
+    spec: EvaluatorSpec = Field(description="The method, and the cases that it applies to.")
+    status: DigestStatus = Field(default_factory=DigestStatus, description="Whether the spec is usable.")

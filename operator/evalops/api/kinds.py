@@ -1,0 +1,13 @@
+"""Every custom resource, by its kind."""
+
+from evalops.api.base import Resource
+from evalops.api.dataset import Dataset
+from evalops.api.evaluator import Evaluator
+from evalops.api.gate import Gate
+from evalops.api.gate_result import GateResult
+from evalops.api.provider import Provider
+from evalops.api.run import EvalRun
+
+KINDS: dict[str, type[Resource]] = {
+    kind.__name__: kind for kind in (Provider, Dataset, Evaluator, Gate, EvalRun, GateResult)
+}

@@ -1,0 +1,104 @@
+"""What is stored of a run, apart from its results: its frozen inputs, its ending and its conclusion."""
+
+from typing import Self
+
+from evalops.api.base import Metadata, Model, digest_of
+from evalops.api.dataset import Purpose
+from evalops.api.evaluator import EvaluatorSpec
+from evalops.api.gate import GateSpec
+from evalops.api.gate_result import Pin
+from evalops.api.provider import ProviderSpec
+from evalops.api.records import Outcome
+from evalops.api.run import EvalRunSpec, FinalPhase
+from evalops.api.verdict import EvaluatorSummary, Summary, Verdict
+
+FORMAT = 1
+
+
+class PinnedDataset(Pin):
+    stage: str
+    purpose: Purpose | None = None
+
+
+class PinnedEvaluator(Pin):
+    spec: EvaluatorSpec
+
+
+class PinnedGate(Pin):
+    spec: GateSpec
+
+
+class PinnedProvider(Pin):
+    spec: ProviderSpec
+
+
+class Inputs(Model):
+    """All that a run refers to, as it was at the run's start."""
+
+    datasets: list[PinnedDataset]
+    evaluators: list[PinnedEvaluator]
+    gates: list[PinnedGate]
+    providers: list[PinnedProvider]
+
+    def purposes(self) -> dict[str, str | None]:
+        return {dataset.name: dataset.purpose for dataset in self.datasets}
+
+
+class Plan(Model):
+    format: int = FORMAT
+    run: Metadata
+    spec: EvalRunSpec
+    inputs: Inputs
+    digest: str  # equal for runs that measure the same thing, however they are named or executed
+    started_at: str
+    results: int
+    shards: int
+
+    @property
+    def parallelism(self) -> int:
+        return min(self.spec.execution.parallelism or self.shards, self.shards)
+
+    def seqs(self, shard: int) -> range:
+        return range(shard, self.results, self.shards)
+
+
+def plan_digest(spec: EvalRunSpec, inputs: Inputs) -> str:
+    measured = spec.model_dump(
+        mode="json", exclude_defaults=True, exclude={"datasets", "evaluators", "gates", "execution", "cancel"}
+    )
+    groups = (inputs.datasets, inputs.evaluators, inputs.gates, inputs.providers)
+    return digest_of([measured, *({pin.name: pin.digest for pin in group} for group in groups)])
+
+
+class Ending(Model):
+    """Why a run stopped taking results. Written once, before anything is concluded from them."""
+
+    phase: FinalPhase
+    reason: str
+    message: str
+    at: str | None = None
+    batches: int = 0  # the batches that count
+    done: int = 0
+
+    @classmethod
+    def failed(cls, reason: str, message: str) -> Self:
+        return cls(phase="Failed", reason=reason, message=message)
+
+
+class Highlight(Model):
+    """One of the results that a person should look at first."""
+
+    dataset: str
+    case_id: str
+    trial: int
+    outcome: Outcome
+    critical: bool
+    reason: str
+
+
+class Conclusion(Model):
+    ending: Ending
+    summary: Summary
+    evaluators: list[EvaluatorSummary]
+    verdicts: list[Verdict]  # one for each gate, in the plan's order
+    worst: list[Highlight]

@@ -1,0 +1,25 @@
+"""Choosing cases, for a run or for an evaluator."""
+
+from pydantic import Field
+
+from evalops.api.base import Model, Validation
+from evalops.api.fields import CaseCondition, Rate
+
+CASE_FIELD_PATTERN = (
+    r"^(case\.)?(id|tags|scenario|risk|dataset|purpose|expected|(metadata|context|input|expected)\..+)$"
+)
+
+
+class Sample(Model):
+    by: str = Field("risk", pattern=CASE_FIELD_PATTERN, max_length=256, description="The case field that picks a rate.")
+    rates: dict[str, Rate] = Field(
+        min_length=1, description="The share of cases to keep for each value. Values that are not listed keep none."
+    )
+
+
+class Select(Model):
+    where: CaseCondition | None = Field(None, description="A CEL condition on the case.")
+    sample: Sample | None = Field(None, description="A share of the cases, stable by id.")
+    limit: int | None = Field(None, ge=1, description="The most cases to keep, stable by id.")
+
+    validations = (Validation("has(self.where) || has(self.sample) || has(self.limit)", "set where, sample or limit"),)

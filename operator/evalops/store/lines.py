@@ -1,0 +1,49 @@
+"""JSON Lines under zstd: the format of cases, work lists and results."""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Self
+
+import zstandard
+
+_LEVEL = 1
+_CHUNK = 1 << 16
+
+
+def compress(lines: bytes | bytearray) -> bytes:
+    return zstandard.ZstdCompressor(level=_LEVEL, write_checksum=True).compress(lines)
+
+
+def read_lines(file: IO[bytes]) -> Iterator[bytes]:
+    """Each line with its line end. It closes the file."""
+    with file, zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) as stream:
+        yield from io.BufferedReader(stream, _CHUNK)  # type: ignore[type-var]
+
+
+class Spool:
+    """Gathers lines, compressed, in a temporary file."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(max_size=_CHUNK)  # noqa: SIM115 - closed by __exit__
+        self._pending = bytearray()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def write(self, lines: bytes) -> None:
+        self._pending += lines
+        if len(self._pending) >= 4 * _CHUNK:
+            self._flush()
+
+    def finish(self) -> IO[bytes]:
+        self._flush()
+        self._file.seek(0)
+        return self._file
+
+    def _flush(self) -> None:
+        self._file.write(compress(self._pending))
+        self._pending.clear()
