@@ -49,7 +49,7 @@ class Model(BaseModel):
 
     @model_validator(mode="after")
     def _obey_validations(self) -> Self:
-        if rules = [validation for validation in self.validations if not validation.is_transition]:
+        if rules := [validation for validation in self.validations if not validation.is_transition]:
             scope = {"self": self.dump()}
             for validation in rules:
                 if not compile_condition(validation.rule, _SELF).holds(scope):

@@ -32,6 +32,14 @@ class PinnedProvider(Pin):
     spec: ProviderSpec
 
 
+class PinnedRun(Model):
+    """An earlier run of the same namespace, which completed."""
+
+    name: str
+    uid: str
+    digest: str
+
+
 class Inputs(Model):
     """All that a run refers to, as it was at the run's start."""
 
@@ -39,6 +47,8 @@ class Inputs(Model):
     evaluators: list[PinnedEvaluator]
     gates: list[PinnedGate]
     providers: list[PinnedProvider]
+    baseline: PinnedRun | None = None  # None also if a selector found no run
+    rescored: PinnedRun | None = None  # the run whose answers are scored again
 
     def purposes(self) -> dict[str, str | None]:
         return {dataset.name: dataset.purpose for dataset in self.datasets}

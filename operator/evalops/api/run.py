@@ -7,7 +7,7 @@ from pydantic import Field
 from evalops.api.base import MESSAGE, READY, Column, Model, Resource, Status, Validation
 from evalops.api.execution import Execution
 from evalops.api.fields import Digest, Labels, Reference, name_of
-from evalops.api.selection import Select
+from evalops.api.selection import Baseline, Select
 from evalops.api.targets import Target
 from evalops.api.verdict import EvaluatorSummary, GateOutcome, Summary
 
@@ -29,13 +29,16 @@ class EvalRunSpec(Model):
     gates: list[Reference] = Field([], max_length=16, description="Each gives a GateResult named <run>.<gate>.")
     target: Target = Field(description="What is evaluated.")
     components: Labels = Field({}, max_length=32, description="What the candidate is made of, such as a Git commit.")
+    baseline: Baseline | None = Field(None, description="The earlier run to compare with.")
     repeats: int = Field(1, ge=1, le=1000, description="Trials of each case.")
     select: Select | None = Field(None, description="Runs only some cases. Such a run passes no gate.")
     execution: Execution = Field(default_factory=Execution, description="Shards, deadlines, retries and pods.")
     cancel: bool = Field(False, description="Set it to stop the run. What was finished is kept.")
 
     validations = (
-        _unchanged("datasets", "evaluators", "gates", "target", "components", "repeats", "select", "execution"),
+        _unchanged(
+            "datasets", "evaluators", "gates", "target", "components", "baseline", "repeats", "select", "execution"
+        ),
         Validation("self.cancel || !oldSelf.cancel", "a cancelled run cannot go on: apply it under a new name"),
     )
 

@@ -1,9 +1,9 @@
-"""Choosing cases, for a run or for an evaluator."""
+"""Choosing cases, and choosing the run to compare with."""
 
 from pydantic import Field
 
-from evalops.api.base import Model, Validation
-from evalops.api.fields import CaseCondition, Rate
+from evalops.api.base import Model, Validation, exactly_one
+from evalops.api.fields import CaseCondition, Labels, Name, Rate
 
 CASE_FIELD_PATTERN = (
     r"^(case\.)?(id|tags|scenario|risk|dataset|purpose|expected|(metadata|context|input|expected)\..+)$"
@@ -15,6 +15,15 @@ class Sample(Model):
     rates: dict[str, Rate] = Field(
         min_length=1, description="The share of cases to keep for each value. Values that are not listed keep none."
     )
+
+
+class Baseline(Model):
+    run: Name | None = Field(None, description="A completed run, by name.")
+    selector: Labels | None = Field(
+        None, min_length=1, max_length=16, description="The newest run that passed and has these labels."
+    )
+
+    validations = (exactly_one("run", "selector"),)
 
 
 class Select(Model):

@@ -97,7 +97,7 @@ class RunEvidence(Folder):
         return ending.batches if ending else len(self.list("results"))
 
     def results(self, plan: Plan, missing: str | None = None) -> Iterator[Result]:
-        """The first stored result of each trial. With `missing`, trials that have none follow as errors with that cause."""
+        """The first stored result of each trial. With `missing`, those with none follow as errors of that cause."""
         seen = bytearray(plan.results)
         for number in range(self.batches()):
             for line in read_lines(self.open_batch(number)):
