@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from tests.cluster import backends, lifecycle
+from tests.cluster import lifecycle
 from tests.cluster.machine import HarnessError, environment, locked, say
 
 
@@ -13,15 +13,15 @@ def main():
     command = parser.parse_args().command
     if command == "path":
         print(environment()["PATH"])
-        return
-    with locked("cluster"):
-        if command == "install":
-            backends.choose().install()
-        elif command == "down":
+    elif command == "install":
+        lifecycle.install()
+    elif command == "down":
+        with locked("cluster"):
             lifecycle.down()
-        else:
+    else:
+        with locked("cluster"):
             lifecycle.up()
-            say("The cluster is ready. To use it: . .cluster/env")
+        say("The cluster is ready. To use it: . .cluster/env")
 
 
 try:

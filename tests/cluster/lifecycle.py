@@ -1,4 +1,4 @@
-"""Bring the cluster up to date with the checkout, or remove it. Callers hold `locked("cluster")`."""
+"""Bring the cluster up to date with the checkout, or remove it. Callers of `up` and `down` hold `locked("cluster")`."""
 
 import json
 import shlex
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tests.cluster import backends
 from tests.cluster.images import build_image
 from tests.cluster.kube import Kube
-from tests.cluster.machine import KUBECONFIG, ROOT, STATE, TOOL_PATH, HarnessError, UnavailableError, say
+from tests.cluster.machine import KUBECONFIG, ROOT, STATE, TOOL_PATH, HarnessError, UnavailableError, locked, say
 
 RELEASE = "evalops"
 CHART = ROOT / "charts/evalops"
@@ -23,9 +23,16 @@ class Cluster:
     images: dict[str, str]
 
 
-def up():
+def install():
+    """The backend, with its programs installed."""
     backend = backends.choose()
-    backend.install()
+    with locked("tools"):
+        backend.install()
+    return backend
+
+
+def up():
+    backend = install()
     STATE.mkdir(exist_ok=True)
     backend.start()
     (STATE / "env").write_text(
