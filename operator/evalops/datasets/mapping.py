@@ -1,0 +1,152 @@
+"""Rows to cases, by the columns' names and the Dataset's `fields`."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from evalops.api.fields import ROW_NAMES
+from evalops.api.records import Case
+from evalops.datasets.values import READERS
+from evalops.expressions.templates import compile_template, is_template
+from evalops.text import quote, shorten
+
+Row = dict[str, Any]
+
+_ATTRIBUTES = dict(zip(Case.__struct_encode_fields__, Case.__struct_fields__, strict=True))
+_ALIASES = {"expected": ("ideal", "target"), "risk": ("risk_level", "severity")}
+_ANSWERS = ("output", "baseline_output")
+_SEPARATORS = re.compile(r"[\s_-]+")
+
+
+def fold(column: str) -> str:
+    """`Risk Level`, `riskLevel` and `risk_level` are one name."""
+    return _SEPARATORS.sub("", column).casefold()
+
+
+def known_columns(fields: dict[str, str]) -> set[str]:
+    """The folded names by which a table's header is recognised."""
+    aliases = (alias for names in _ALIASES.values() for alias in names)
+    return {fold(name) for name in (*_ATTRIBUTES, *aliases, *fields.values()) if not is_template(name)}
+
+
+def find_column(wanted: str, columns: Iterable[str]) -> str | None:
+    found = [column for column in columns if fold(column) == fold(wanted)]
+    if wanted in found:
+        return wanted
+    if len(found) > 1:
+        raise ValueError(f"columns {quote(found[0])} and {quote(found[1])} could both be {wanted}; rename one")
+    return found[0] if found else None
+
+
+class _Step(NamedTuple):
+    """How one field is filled: from a column, or else by a template."""
+
+    field: str
+    attribute: str
+    member: str  # of `context` or `metadata`
+    column: str | None
+    render: Callable[[Any], Any] | None
+    read: Callable[[Any], Any] | None
+
+
+class Mapping:
+    """Faults raise ValueError, to which the caller adds the place."""
+
+    def __init__(self, fields: dict[str, str], cells: bool) -> None:
+        self._fields = fields
+        self._cells = cells  # whether empty text is an empty cell
+        self._unseen = {field: source for field, source in fields.items() if not is_template(source)}
+        self._columns: dict[str, None] = {}
+        # Rows nearly always share their columns, so names are matched once for each set of them.
+        self._plan = lru_cache(maxsize=256)(self._make_plan)
+
+    def case(self, row: Row) -> Case:
+        """Its id is empty if the row gives none."""
+        steps, others = self._plan(tuple(row))
+        cells = self._cells
+        case = Case("")
+        for step in steps:
+            _, attribute, member, column, render, read = step
+            try:
+                value = render({"row": row}) if render else row[column]  # type: ignore[index]
+                if value is None or (cells and _is_blank(value) and attribute not in _ANSWERS):
+                    continue
+                if member:
+                    getattr(case, attribute)[member] = value
+                elif read is None or (value := read(value)) is not None:
+                    setattr(case, attribute, value)
+            except ValueError as error:
+                raise ValueError(self._explain(step, error)) from None
+        for column in others:
+            if (value := row[column]) is not None and not (cells and _is_blank(value)):
+                case.metadata.setdefault(column, value)
+        if case.input is None and not case.turns and (case.output is None or (cells and not case.output)):
+            raise ValueError(self._explain_emptiness(row, steps))
+        return case
+
+    def check_columns(self) -> None:
+        """A row may lack a mapped column, but some row must have it."""
+        for field, source in self._unseen.items():
+            raise ValueError(_missing(field, source, self._columns))
+
+    def _make_plan(self, columns: tuple[str, ...]) -> tuple[list[_Step], list[str]]:
+        if len(self._columns) < 100:
+            self._columns.update(dict.fromkeys(columns))
+        steps = []
+        for field, source in self._fields.items():
+            if is_template(source):
+                steps.append(_step(field, None, compile_template(source, ROW_NAMES)))
+            elif (column := find_column(source, columns)) is not None:
+                steps.append(_step(field, column))
+                self._unseen.pop(field, None)
+        # A column that `fields` names serves that field alone: with `expected: output`, nothing is scored against itself.
+        mapped = {step.column for step in steps}
+        others = [column for column in columns if column not in mapped]
+        folded = {fold(column) for column in others}
+        for field in _ATTRIBUTES:
+            names = [name for name in (field, *_ALIASES.get(field, ())) if fold(name) in folded]
+            if field not in self._fields and names and (column := find_column(names[0], others)) is not None:
+                steps.append(_step(field, column))
+                others.remove(column)
+        return sorted(steps, key=lambda step: bool(step.member)), others
+
+    def _explain(self, step: _Step, error: ValueError) -> str:
+        if step.column is None:
+            return f"fields.{step.field}: {error}"
+        message = f"{step.field}: {error}" if step.column == step.field else f"{step.field} ({step.column}): {error}"
+        if step.field == "risk":
+            example = f"{{{{ {{'1': 'low', '2': 'high'}}[row[{step.column!r}] | string] }}}}"
+            return f'{message}. To translate other levels, set fields: {{risk: "{example}"}}'
+        if step.field in self._fields:
+            return message
+        return f"{message}. If the column means something else, set fields: {{metadata.{step.field}: {step.column}}}"
+
+    def _explain_emptiness(self, row: Row, steps: list[_Step]) -> str:
+        filled = {step.field for step in steps}
+        for field in ("input", "turns", "output"):
+            if field in filled:
+                return f"the row has no {field}; fill it in, or remove the row"
+            if field in self._fields:
+                return _missing(field, self._fields[field], row)
+        return (
+            f"the row has no input, turns or output. Its columns are {_listed(row)}; "
+            "name the one that holds the input, as in fields: {input: question}"
+        )
+
+
+def _step(field: str, column: str | None, render: Callable[[Any], Any] | None = None) -> _Step:
+    name, _, member = field.partition(".")
+    return _Step(field, _ATTRIBUTES[name], member, column, render, READERS[_ATTRIBUTES[name]])
+
+
+def _is_blank(value: Any) -> bool:
+    return type(value) is str and (not value or value.isspace())
+
+
+def _listed(columns: Iterable[str]) -> str:
+    return shorten(", ".join(map(quote, columns)), 400) or "none"
+
+
+def _missing(field: str, source: str, columns: Iterable[str]) -> str:
+    return f"fields.{field} names the column {quote(source)}, which is not there. The columns are {_listed(columns)}"
