@@ -1,0 +1,37 @@
+"""`python -m evalops.sandbox SOCKET_PATH`"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from evalops.sandbox.protocol import server_environment
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m evalops.sandbox", description="Run Python programs confined.")
+    parser.add_argument("socket", type=Path, help="the Unix socket to listen on")
+    parser.add_argument("--scratch", type=Path, help="a folder for jobs' files (default: the socket's folder)")
+    parser.add_argument("--jobs", type=int, help="jobs at once (default: one a core, as far as memory allows)")
+    parser.add_argument("--parent", type=int, help="stop when this process is no longer the parent")
+    options = parser.parse_args()
+    if sys.platform != "linux":
+        parser.error("the sandbox needs Linux")
+    if options.jobs is not None and options.jobs < 1:
+        parser.error("--jobs must be at least 1")
+
+    # Jobs inherit this process's memory, so variables must be left behind, not merely unset.
+    if dict(os.environ) != server_environment():
+        command = [sys.executable, "-P", "-m", "evalops.sandbox", *sys.argv[1:]]
+        os.execve(sys.executable, command, server_environment())
+
+    from evalops.sandbox.server import capacity, serve
+
+    scratch = (options.scratch or options.socket.parent).resolve() / f"{options.socket.name}.jobs"
+    try:
+        serve(options.socket, scratch, options.jobs or capacity(), options.parent)
+    except OSError as error:
+        sys.exit(f"The sandbox cannot serve on {options.socket} with its files in {scratch}: {error}")
+
+
+main()
