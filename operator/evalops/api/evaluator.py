@@ -19,6 +19,14 @@ class EvaluatorSpec(Versioned):
     severity: Risk = Field("medium", description="How bad a failure is. A critical one blocks every gate.")
     advisory: bool = Field(False, description="Whether it is only reported, and decides no case.")
 
+    @property
+    def kind(self) -> str:
+        return "checks"
+
+    def needs_baseline(self) -> bool:
+        """Whether it reads the baseline's output."""
+        return False
+
     def providers(self) -> list[str]:
         """The Providers that it calls."""
         return []

@@ -10,6 +10,7 @@ from evalops.api.gate_result import Pin
 from evalops.api.provider import ProviderSpec
 from evalops.api.records import Outcome
 from evalops.api.run import EvalRunSpec, FinalPhase
+from evalops.api.targets import Target
 from evalops.api.verdict import EvaluatorSummary, Summary, Verdict
 
 FORMAT = 1
@@ -54,11 +55,21 @@ class Inputs(Model):
         return {dataset.name: dataset.purpose for dataset in self.datasets}
 
 
+class Candidate(Model):
+    """What the answers came from. A run that rescores another inherits that run's."""
+
+    target: Target
+    components: dict[str, str]
+    cached: bool = False  # whether replies may have come from a laptop's cache
+
+
 class Plan(Model):
     format: int = FORMAT
     run: Metadata
     spec: EvalRunSpec
     inputs: Inputs
+    candidate: Candidate
+    contaminated: list[str] = []  # the first cases whose answer stands in the target's prompt
     digest: str  # equal for runs that measure the same thing, however they are named or executed
     started_at: str
     results: int
@@ -77,7 +88,8 @@ def plan_digest(spec: EvalRunSpec, inputs: Inputs) -> str:
         mode="json", exclude_defaults=True, exclude={"datasets", "evaluators", "gates", "execution", "cancel"}
     )
     groups = (inputs.datasets, inputs.evaluators, inputs.gates, inputs.providers)
-    return digest_of([measured, *({pin.name: pin.digest for pin in group} for group in groups)])
+    earlier = [run and run.uid for run in (inputs.baseline, inputs.rescored)]
+    return digest_of([measured, earlier, *({pin.name: pin.digest for pin in group} for group in groups)])
 
 
 class Ending(Model):
@@ -93,6 +105,11 @@ class Ending(Model):
     @classmethod
     def failed(cls, reason: str, message: str) -> Self:
         return cls(phase="Failed", reason=reason, message=message)
+
+    @classmethod
+    def past_deadline(cls, deadline: str) -> Self:
+        advice = "raise execution.deadline, shards or concurrency"
+        return cls.failed("DeadlineExceeded", f"the run did not finish within {deadline}; {advice}")
 
 
 class Highlight(Model):

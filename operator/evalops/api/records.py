@@ -87,7 +87,7 @@ class Work(Record):
 class Answer(Record):
     """What a target gave."""
 
-    output: str
+    output: str | None  # None only for a recorded trace that has no text
     trace: Trace | None = None
     usage: Usage | None = None
     latency: float | None = None
@@ -126,6 +126,10 @@ def case_outcome(deciding: Iterable[Outcome]) -> Outcome:
 def case_key(dataset: str, case_id: str) -> int:
     """64 bits that stand for a case across runs and dataset versions, for pairing and for stable sampling."""
     return int.from_bytes(blake2b(f"{dataset}/{case_id}".encode(), digest_size=8).digest())
+
+
+def with_answer(case: Case, answer: Answer) -> Case:
+    return replace(case, output=answer.output, trace=answer.trace, usage=answer.usage, latency=answer.latency)
 
 
 def without_answer(case: Case) -> Case:

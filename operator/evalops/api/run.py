@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evalops.api.base import MESSAGE, READY, Column, Model, Resource, Status, Validation
 from evalops.api.execution import Execution
@@ -41,6 +41,14 @@ class EvalRunSpec(Model):
         ),
         Validation("self.cancel || !oldSelf.cancel", "a cancelled run cannot go on: apply it under a new name"),
     )
+
+    @field_validator("datasets", "evaluators", "gates")
+    @classmethod
+    def _named_once(cls, references: list[str]) -> list[str]:
+        names = [name_of(reference) for reference in references]
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            raise ValueError(f"{', '.join(repeated)} is listed twice")
+        return references
 
     def gate_names(self) -> list[str]:
         return [name_of(reference) for reference in self.gates]

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from evalops.api.records import Answer, Case
+from evalops.errors import MeasurementError
 from evalops.text import as_text
 
 NO_VALUE = "(none)"
@@ -24,7 +25,7 @@ class CaseScope:
     def __getitem__(self, name: str) -> Any:
         if name == "case":
             return self._case_fields()
-        if name == "json" and self.answer:
+        if name == "json" and self.answer and self.answer.output is not None:
             try:
                 return msgspec.json.decode(self.answer.output)
             except (msgspec.DecodeError, RecursionError):
@@ -33,6 +34,11 @@ class CaseScope:
         if value is None:
             raise KeyError(name)
         return msgspec.to_builtins(value) if isinstance(value, msgspec.Struct) else value
+
+    def output(self) -> str:
+        if self.answer is None or self.answer.output is None:
+            raise MeasurementError("the answer has no output")
+        return self.answer.output
 
     def _case_fields(self) -> dict[str, Any]:
         case = self.case

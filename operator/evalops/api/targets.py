@@ -24,7 +24,7 @@ class ModelTarget(Model):
 
 
 class RecordedTarget(Model):
-    pass
+    run: Name | None = Field(None, description="Scores this earlier run's answers again, instead of the cases' own.")
 
 
 class Target(Model):
@@ -36,6 +36,15 @@ class Target(Model):
     @property
     def kind(self) -> str:
         return next(name for name, value in self if value is not None)
+
+    @property
+    def name(self) -> str | None:
+        """The model, image, function or path that is called."""
+        return self.model.name if self.model else None
+
+    def prompt_text(self) -> str:
+        """The fixed text that every case is sent with."""
+        return "\n".join(filter(None, (self.model.system, self.model.prompt))) if self.model else ""
 
     def providers(self) -> list[str]:
         """The Providers that it calls."""

@@ -3,6 +3,10 @@
 from evalops.api.records import Record
 
 
+MAX_RESULT_BYTES = 48 << 20
+MAX_BATCH_BYTES = 64 << 20  # before compression
+
+
 class Share(Record):
     """A shard's part of a Provider's limits: it is number `place` of `among` that use them now."""
 

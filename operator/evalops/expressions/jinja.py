@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, MappingView
+from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
 from typing import Any
 
 import jinja2
@@ -17,7 +17,7 @@ from evalops.text import as_text, quote, shorten, unfence
 
 MAX_REPEATED = 1 << 20
 _LONE = re.compile(r"\s*\{\{[-+]?(.*?)-?\}\}\s*", re.DOTALL)
-_METHODS = {
+_METHODS: dict[type, set[str]] = {
     str: {"count", "endswith", "find", "join", "lower", "lstrip", "partition", "removeprefix", "removesuffix"}
     | {"replace", "rpartition", "rsplit", "rstrip", "split", "splitlines", "startswith", "strip", "title", "upper"},
     dict: {"get", "items", "keys", "values"},
@@ -53,7 +53,7 @@ class _Environment(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "**":
-            return float(left) ** right
+            return left**right if abs(left) < 2**64 and abs(right) <= 64 else float(left) ** right
         for sequence, times in ((left, right), (right, left)):
             if isinstance(sequence, str | list | tuple) and len(sequence) * times > MAX_REPEATED:
                 raise ValueError(f"repetition is limited to {MAX_REPEATED:,} items")
@@ -63,7 +63,7 @@ class _Environment(ImmutableSandboxedEnvironment):
 def _unusual(value: Any) -> Any:
     if isinstance(value, str | jinja2.Undefined):
         return str.__str__(value) if isinstance(value, str) else str(value)
-    if isinstance(value, Iterator | MappingView | range):
+    if isinstance(value, Iterator | KeysView | ValuesView | ItemsView | range):
         return list(value)
     raise TypeError(f"{getattr(value, '__name__', type(value).__name__)!r} is not a value")
 

@@ -63,6 +63,12 @@ class RunEvidence(Folder):
     def plan(self) -> Plan | None:
         return self.load("plan.json", Plan)
 
+    def started_plan(self) -> Plan:
+        """The plan of a run that is known to have started."""
+        if (plan := self.plan()) is None:
+            raise UnavailableError(f"{self.path}/plan.json is missing from the store; restore it from a backup")
+        return plan
+
     def save_plan(self, plan: Plan) -> Plan:
         return self.save("plan.json", plan)
 

@@ -15,10 +15,20 @@ def compress(lines: bytes | bytearray) -> bytes:
     return zstandard.ZstdCompressor(level=_LEVEL, write_checksum=True).compress(lines)
 
 
+def decompress(batch: bytes, limit: int) -> bytes:
+    """The reverse of `compress`. Raises ValueError if it is damaged, or larger than the limit."""
+    try:
+        if not 0 <= zstandard.frame_content_size(batch) <= limit:
+            raise ValueError(f"a batch must state its size, and hold at most {limit:,} bytes")
+        return zstandard.ZstdDecompressor().decompress(batch, allow_extra_data=False)
+    except zstandard.ZstdError as error:
+        raise ValueError(str(error)) from None
+
+
 def read_lines(file: IO[bytes]) -> Iterator[bytes]:
     """Each line with its line end. It closes the file."""
     with file, zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) as stream:
-        yield from io.BufferedReader(stream, _CHUNK)  # type: ignore[type-var]
+        yield from io.BufferedReader(stream, _CHUNK)
 
 
 class Spool:

@@ -1,0 +1,1 @@
+"""A pinned run from its first result to its statuses. The controller and the CLI share all of it."""

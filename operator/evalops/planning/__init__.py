@@ -1,0 +1,1 @@
+"""Resolves what a run refers to, freezes it, and splits its cases into shards."""

@@ -1,0 +1,93 @@
+"""Freezes a run: its plan and each shard's work list go into the store, and nothing later reaches them."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+
+import msgspec
+
+from evalops.api.base import timestamp
+from evalops.api.fields import RISKS
+from evalops.api.plan import Candidate, Inputs, Plan, plan_digest
+from evalops.api.records import Work, case_key
+from evalops.api.run import EvalRun
+from evalops.errors import InputError
+from evalops.planning.work import Workload
+from evalops.store.evidence import Evidence, RunEvidence
+from evalops.store.lines import Spool, read_lines
+
+MAX_RESULTS = 100_000_000
+RESULTS_PER_SHARD = 250
+DEFAULT_SHARDS = 4
+_FAILED_BEFORE = "failed before"
+_URGENCY = ("critical", _FAILED_BEFORE, *RISKS[-2::-1])
+
+
+def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) -> Plan:
+    """Blocks. A run that is pinned already keeps its plan. Raises InputError if the run can never start."""
+    folder = evidence.run(run.metadata.uid)
+    if plan := folder.plan():
+        return plan
+    with ExitStack() as stack:
+        workload = Workload(run.spec, inputs, evidence, stack)
+        urgency_of = _urgency(inputs, evidence)
+        queues = {urgency: stack.enter_context(Spool()) for urgency in _URGENCY}
+        encode, results = msgspec.json.Encoder().encode, 0
+        for scope in workload.cases():
+            for work in workload.work_of(scope):
+                queues[urgency_of(work)].write(encode(work) + b"\n")
+                results += 1
+            if results > MAX_RESULTS:
+                raise InputError(f"a run is limited to {MAX_RESULTS:,} results; lower repeats, or split the datasets")
+        if not results:
+            hint = "select keeps none" if run.spec.select else "no case of its datasets has the state approved"
+            raise InputError(f"the run has no cases: {hint}")
+        plan = Plan(
+            run=run.metadata.model_copy(update={"annotations": {}}),
+            spec=run.spec,
+            inputs=inputs,
+            candidate=_candidate(run, inputs, evidence, cached),
+            digest=plan_digest(run.spec, inputs),
+            started_at=timestamp(),
+            results=results,
+            shards=min(results, run.spec.execution.shards or min(DEFAULT_SHARDS, -(-results // RESULTS_PER_SHARD))),
+        )
+        _deal((line for queue in queues.values() for line in read_lines(queue.finish())), plan, folder)
+    evidence.index_run(run.name, run.metadata.uid)
+    return folder.save_plan(plan)
+
+
+def _urgency(inputs: Inputs, evidence: Evidence) -> Callable[[Work], str]:
+    """Critical cases run first, then those that failed in the baseline, then the rest by risk."""
+    failed: set[int] = set()
+    if inputs.baseline:
+        baseline = evidence.run(inputs.baseline.uid)
+        results = baseline.results(baseline.started_plan())
+        failed = {case_key(result.dataset, result.case.id) for result in results if result.outcome == "failed"}
+
+    def urgency_of(work: Work) -> str:
+        if failed and work.case.risk != "critical" and case_key(work.dataset, work.case.id) in failed:
+            return _FAILED_BEFORE
+        return work.case.risk
+
+    return urgency_of
+
+
+def _candidate(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool) -> Candidate:
+    if inputs.rescored is None:
+        return Candidate(target=run.spec.target, components=run.spec.components, cached=cached)
+    source = evidence.run(inputs.rescored.uid).started_plan().candidate
+    if not run.spec.components.items() <= source.components.items():
+        raise InputError(
+            f"spec.components: the answers of {inputs.rescored.name} came from other components; remove these"
+        )
+    return source.model_copy(update={"cached": cached or source.cached})
+
+
+def _deal(lines: Iterable[bytes], plan: Plan, folder: RunEvidence) -> None:
+    """One at a time to each shard, so that every shard starts with its urgent cases."""
+    with ExitStack() as stack:
+        hands = [stack.enter_context(Spool()) for _ in range(plan.shards)]
+        for seq, line in enumerate(lines):
+            hands[seq % plan.shards].write(line)
+        for shard, hand in enumerate(hands):
+            folder.put_work(plan, shard, hand.finish())

@@ -1,0 +1,1 @@
+"""Clients of models and services, with retries and rate limits."""

@@ -1,0 +1,63 @@
+"""One trial, from its work item to its result."""
+
+from typing import Self
+
+from evalops.api.records import Evaluation, Result, Work, case_outcome, unanswered, without_answer
+from evalops.api.scope import CaseScope
+from evalops.errors import FatalRunError, MeasurementError
+from evalops.evaluators import Evaluator, open_evaluator
+from evalops.facilities import Facilities
+from evalops.targets import Target, open_target
+from evalops.targets.reasoning import set_reasoning_aside
+from evalops.text import shorten
+
+
+def _cause(error: Exception) -> str:
+    """Anything unforeseen is an error of that one case: it must neither score nor take the other cases down."""
+    return shorten(str(error) if isinstance(error, MeasurementError) else f"{type(error).__name__}: {error}", 1000)
+
+
+class Examiner:
+    def __init__(self, facilities: Facilities, target: Target, evaluators: dict[str, Evaluator]) -> None:
+        inputs = facilities.plan.inputs
+        self.facilities = facilities
+        self.evaluators = evaluators
+        self._target = target
+        self._purposes = inputs.purposes()
+        self._advisory = {evaluator.name for evaluator in inputs.evaluators if evaluator.spec.advisory}
+
+    @classmethod
+    async def open(cls, facilities: Facilities) -> Self:
+        pinned = facilities.plan.inputs.evaluators
+        try:
+            evaluators = {evaluator.name: await open_evaluator(evaluator.spec, facilities) for evaluator in pinned}
+            return cls(facilities, await open_target(facilities), evaluators)
+        except MeasurementError as error:
+            raise FatalRunError("CannotStart", str(error)) from None
+
+    async def examine(self, seq: int, work: Work) -> Result:
+        try:
+            answer = set_reasoning_aside(await self._target.answer(work))
+        except FatalRunError:
+            raise
+        except Exception as error:
+            return unanswered(seq, work, self.evaluators, _cause(error))
+        scope = CaseScope(work.case, work.dataset, self._purposes[work.dataset], answer)
+        evaluations, deciding = [], []
+        for name, evaluator in self.evaluators.items():
+            if name in work.skipped:
+                continue
+            try:
+                if name in work.faults:
+                    raise MeasurementError(work.faults[name])
+                evaluation = await evaluator.evaluate(scope)
+            except FatalRunError:
+                raise
+            except Exception as error:
+                evaluation = Evaluation("error", reason=_cause(error))
+            evaluation.evaluator = name
+            evaluations.append(evaluation)
+            if name not in self._advisory:
+                deciding.append(evaluation.outcome)
+        case = without_answer(work.case)
+        return Result(seq, work.dataset, case, case_outcome(deciding), evaluations, work.trial, answer)

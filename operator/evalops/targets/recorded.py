@@ -1,0 +1,33 @@
+"""Calls nothing: the answer is in the case already."""
+
+from evalops.api.records import Answer, Work
+from evalops.api.targets import RecordedTarget
+from evalops.errors import MeasurementError
+from evalops.facilities import Facilities
+
+
+class Recorded:
+    def __init__(self, spec: RecordedTarget) -> None:
+        self._absent = (
+            f"run {spec.run} has no answer to this case"
+            if spec.run
+            else "the case has no recorded output; add that column, or map one with the Dataset's fields.output"
+        )
+
+    async def answer(self, work: Work) -> Answer:
+        case = work.case
+        output = case.output
+        if output is None:
+            if case.trace is None:
+                raise MeasurementError(self._absent)
+            said = (message.get("content") for message in reversed(case.trace.messages or ()) if _is_reply(message))
+            output = next((text for text in said if isinstance(text, str) and text), None)
+        return Answer(output, case.trace, case.usage, case.latency)
+
+
+def _is_reply(message: dict[str, object]) -> bool:
+    return message.get("role") == "assistant"
+
+
+async def open_target(spec: RecordedTarget, _: Facilities) -> Recorded:
+    return Recorded(spec)
