@@ -55,11 +55,15 @@ def measure(run: Callable[[list[str], int], None], programs: list[str], jobs: in
 
 def main() -> None:
     programs, jobs = reference_programs(), capacity()
-    rounds = [(measure(sandboxed, programs, jobs), measure(fresh, programs, jobs)) for _ in range(ROUNDS)]
+    sides = ((sandboxed, programs), (sandboxed, []), (fresh, programs))
+    rounds = [[measure(run, work, jobs) for run, work in sides] for _ in range(ROUNDS)]
     print(f"{len(programs)} programs, {jobs} at a time, medians of {ROUNDS} alternating rounds (target: 3x)")
     for index, clock in enumerate(("wall", "CPU")):
-        ours, theirs = (statistics.median(pair[side][index] for pair in rounds) for side in (0, 1))
-        print(f"{clock}: sandbox {ours:.2f} s, fresh interpreters {theirs:.2f} s, {theirs / ours:.1f}x")
+        ours, idle, theirs = (statistics.median(row[side][index] for row in rounds) for side in range(len(sides)))
+        print(
+            f"{clock}: sandbox {ours:.2f} s, fresh interpreters {theirs:.2f} s, {theirs / ours:.1f}x "
+            f"({theirs / (ours - idle):.1f}x without the server's start and stop)"
+        )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -85,7 +86,7 @@ class Sandbox:
                 self._away_since = self._away_since or time.monotonic()
                 if time.monotonic() - self._away_since >= self._deadline:
                     raise SandboxError(f"no sandbox at {self.path} after {self._deadline:g}s: {error}") from error
-                await asyncio.sleep(0.005)
+                await asyncio.sleep(min(0.25, 0.002 + (time.monotonic() - self._away_since) / 20))
             else:
                 self._away_since = None
                 return server
@@ -145,8 +146,8 @@ class _LocalServer:
     def __init__(self, folder: Path, jobs: int | None) -> None:
         self.path = folder / "socket"
         self._log = folder / "log"
-        self._command = [sys.executable, "-P", "-m", "evalops.sandbox", str(self.path), f"--parent={os.getpid()}"]
-        self._command += [] if jobs is None else [f"--jobs={jobs}"]
+        self._command = [sys.executable, "-P", "-m", "evalops.sandbox", str(self.path), "--clean"]
+        self._command += [f"--parent={os.getpid()}", *([] if jobs is None else [f"--jobs={jobs}"])]
         self._process = self._start()
 
     def _start(self) -> subprocess.Popen[bytes]:
@@ -169,11 +170,10 @@ class _LocalServer:
 
     def stop(self) -> None:
         self._process.terminate()
-        try:
-            self._process.wait(5)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        last_resort = threading.Timer(5, self._process.kill)  # `wait(5)` would poll, and notice late
+        last_resort.start()
+        self._process.wait()
+        last_resort.cancel()
 
 
 @contextlib.asynccontextmanager

@@ -50,5 +50,6 @@ def server_environment() -> dict[str, str]:
         "PYTHONUTF8": "1",
         "PYTHONHASHSEED": "0",  # the order of a set must not change a verdict between runs
         "MALLOC_ARENA_MAX": "1",
+        "LD_BIND_NOW": "1",  # resolve symbols once, not in every job
         "TZ": "UTC",
     }

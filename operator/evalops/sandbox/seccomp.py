@@ -9,7 +9,6 @@ import os
 import signal
 import socket
 import struct
-import termios
 
 from evalops.sandbox.kernel import syscall
 from evalops.sandbox.protocol import MAX_OPEN_FILES
@@ -25,6 +24,7 @@ _LOAD, _AND, _JUMP, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x05, 0x15, 0
 _OWN_PID = 0x7EADBEEF  # replaced in each job
 _THREAD = 0x100 | 0x400 | 0x10000  # CLONE_VM, CLONE_FILES, CLONE_THREAD
 _O_TMPFILE = 0o20000000
+_FIONREAD, _FIONBIO, _FIONCLEX, _FIOCLEX = 0x541B, 0x5421, 0x5450, 0x5451
 _NOTIFICATION_RECEIVE, _NOTIFICATION_SEND = 0xC0502100, 0xC0182101
 _SET_MODE_FILTER, _NEW_LISTENER, _CONTINUE = 1, 8, 1
 
@@ -42,18 +42,24 @@ _DENY = _error(errno.EPERM)
 _UNKNOWN = _error(errno.ENOSYS)  # libc then falls back on older calls, as from clone3 to clone
 
 
-def _when(argument: int, value: int, action: bytes, mask: int = 0xFFFFFFFF, *, equal: bool = True) -> bytes:
-    """Tests the low word of an argument, which is all that the kernel heeds of those tested here."""
+def _load(argument: int) -> bytes:
+    """The low word, which is all that the kernel heeds of the arguments tested here."""
+    return _op(_LOAD, 16 + 8 * argument)
+
+
+def _when(argument: int, value: int, action: bytes, mask: int | None = None, *, equal: bool = True) -> bytes:
     test = _op(_IF_EQUAL, value, int(not equal), int(equal))
-    return _op(_LOAD, 16 + 8 * argument) + _op(_AND, mask) + test + action
+    return _load(argument) + (_op(_AND, mask) if mask else b"") + test + action
 
 
-def _require(argument: int, value: int, mask: int = 0xFFFFFFFF) -> bytes:
+def _require(argument: int, value: int, mask: int | None = None) -> bytes:
     return _when(argument, value, _DENY, mask, equal=False)
 
 
 def _one_of(argument: int, *values: int) -> bytes:
-    return b"".join(_when(argument, value, _ALLOW) for value in values)
+    *others, last = values
+    tests = b"".join(_op(_IF_EQUAL, value, len(others) - index, 0) for index, value in enumerate(others))
+    return _load(argument) + tests + _op(_IF_EQUAL, last, 0, 1) + _ALLOW
 
 
 def _open(flags: int) -> bytes:
@@ -105,7 +111,7 @@ _POLICY = {
     "fcntl": _one_of(1, fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL)
     + _one_of(1, fcntl.F_SETFL, fcntl.F_GETLK, fcntl.F_SETLK, fcntl.F_SETLKW)
     + _DENY,
-    "ioctl": _one_of(1, termios.FIONBIO, termios.FIONREAD, termios.FIOCLEX, termios.FIONCLEX) + _error(errno.ENOTTY),
+    "ioctl": _one_of(1, _FIONREAD, _FIONBIO, _FIONCLEX, _FIOCLEX) + _error(errno.ENOTTY),
 }
 
 

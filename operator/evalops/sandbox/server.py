@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import importlib
+import json
 import math
 import os
 import signal
@@ -16,7 +17,13 @@ from evalops.sandbox import job, kernel, landlock, seccomp
 from evalops.sandbox.protocol import MAX_DISK, MAX_MEMORY
 from evalops.sandbox.worker import Worker
 
-_WARM = ("bisect", "collections", "copy", "functools", "heapq", "itertools", "math", "random", "re", "string", "typing")
+# Every module here slows every fork, so only those that many jobs need. `array` is for passing descriptors.
+_WARM = ("array", "collections", "copy", "itertools", "math", "re", "string", "typing")
+_REHEARSAL = """
+from typing import List
+def evaluate(case: List[str], result: List[float]) -> List[int]:
+    return [len(key) for key in case]
+"""
 _SIGNALS = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 
@@ -75,9 +82,11 @@ def serve(path: Path, scratch: Path, slots: int, parent: int | None) -> None:
         path.unlink(missing_ok=True)
         for pid in workers:
             os.kill(pid, signal.SIGKILL)
+        for pid in workers:
             os.waitpid(pid, 0)
         with contextlib.suppress(OSError):
-            _remove(scratch)
+            for folder in (*scratch.iterdir(), scratch):
+                _remove(folder)
 
 
 def _warm_up(readable: list[Path]) -> None:
@@ -86,7 +95,8 @@ def _warm_up(readable: list[Path]) -> None:
     sys.path[:] = [entry for entry in sys.path if any(map(Path(entry).is_relative_to, readable))]
     sys.argv[:] = ["program.py"]
     sys.dont_write_bytecode = True
-    job.run(b'["def evaluate(case, result): pass", {}, {}]')  # the compiler sets itself up on first use
+    for _ in range(12):  # enough for the interpreter to specialise the code that every job runs
+        job.run(json.dumps([_REHEARSAL, {}, {}]).encode())
     gc.collect()
     gc.freeze()  # a collection in a job would otherwise copy every inherited page
 
@@ -125,6 +135,9 @@ def _work(
 
 
 def _remove(folder: Path) -> None:
-    import shutil
+    try:
+        folder.rmdir()
+    except OSError:
+        import shutil  # slow to load, and most jobs leave no file
 
-    shutil.rmtree(folder)
+        shutil.rmtree(folder)

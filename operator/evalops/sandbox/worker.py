@@ -12,6 +12,7 @@ import resource
 import select
 import signal
 import socket
+import struct
 import sys
 import time
 from pathlib import Path
@@ -21,6 +22,8 @@ from evalops.sandbox import job, kernel, landlock, protocol, seccomp, usage
 from evalops.sandbox.protocol import MAX_OUTPUT, MAX_THREADS, MIB, REPLY, REQUEST, Code
 
 _TICK = 0.02
+_TRANSFER_TIME = struct.pack("ll", protocol.TRANSFER_SECONDS, 0)
+_DESCRIPTOR = (socket.SOL_SOCKET, socket.SCM_RIGHTS)
 _RLIMITS = {
     resource.RLIMIT_DATA: protocol.MAX_MEMORY,  # not RLIMIT_AS: libraries map far more than they use
     resource.RLIMIT_STACK: 64 * MIB,
@@ -65,6 +68,10 @@ class Worker:
             kernel.drop_privileges()
         except OSError as error:
             self.refusal = f"{_REFUSAL} ({error})"
+        # Before it runs, each job sends the worker its seccomp listener, or the reason that it has none.
+        self.handovers, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+        with theirs:
+            self.handover = socket.socket(fileno=os.dup2(theirs.fileno(), seccomp.HANDOVER_FD))
         os.chdir(scratch)
         os.environ.update(HOME=str(scratch), TMPDIR=str(scratch))
         job.ignore_metadata_changes(scratch)
@@ -73,8 +80,7 @@ class Worker:
         while not self.spent:
             with listener.accept()[0] as client, contextlib.suppress(ConnectionError, BlockingIOError):
                 for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
-                    seconds = protocol.TRANSFER_SECONDS.to_bytes(16, sys.byteorder)  # a struct timeval
-                    client.setsockopt(socket.SOL_SOCKET, option, seconds)
+                    client.setsockopt(socket.SOL_SOCKET, option, _TRANSFER_TIME)
                 header = client.recv(REQUEST.size, socket.MSG_WAITALL)
                 if len(header) == REQUEST.size:
                     client.sendall(protocol.STARTED)
@@ -97,24 +103,26 @@ class Worker:
 
     def _run(self, client: socket.socket, timeout: float, size: int, report: mmap.mmap) -> Ending | None:
         """How the job ended, or None if its report is to say."""
-        ours, theirs = socket.socketpair()
         output, sink = os.pipe()
         pid = os.fork()
         if pid == 0:
-            self._become_job(client, theirs, sink, timeout, size, report)
-        theirs.close()
+            self._become_job(client, sink, timeout, size, report)
         os.close(sink)
+        exited = os.pidfd_open(pid)
         listeners: list[int] = []
         try:
-            problem, listeners, _, _ = socket.recv_fds(ours, 1024, 1)
+            select.select([self.handovers.fileno(), exited], [], [])
+            try:
+                problem, listeners, _, _ = socket.recv_fds(self.handovers, 1024, 1)
+            except BlockingIOError:
+                problem = b"the job's process died while starting"
             if not listeners:
-                return Code.FAULT, problem.decode(errors="replace") or "the job's process died while starting"
-            ending = self._watch(pid, client.fileno(), output, listeners[0], timeout)
+                return Code.FAULT, problem.decode(errors="replace")
+            ending = self._watch(pid, exited, client.fileno(), output, listeners[0], timeout)
         finally:
             os.kill(pid, signal.SIGKILL)
             _, status, used = os.wait4(pid, 0)
-            ours.close()
-            for descriptor in (output, *listeners):
+            for descriptor in (exited, output, *listeners):
                 os.close(descriptor)
         if ending:
             return ending
@@ -127,20 +135,18 @@ class Worker:
             return Code.FAILED, f"ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"
         return (Code.FAILED, f"exited before its end, with status {exit_code}") if exit_code else None
 
-    def _become_job(
-        self, client: socket.socket, handover: socket.socket, sink: int, timeout: float, size: int, report: mmap.mmap
-    ) -> NoReturn:
+    def _become_job(self, client: socket.socket, sink: int, timeout: float, size: int, report: mmap.mmap) -> NoReturn:
         leave, status = os._exit, 1  # the job may replace what modules hold
         try:
             try:
                 kernel.die_with(self.pid)
                 request = client.recv(size, socket.MSG_WAITALL)
                 if len(request) < size:
-                    handover.send(b"the request was cut short")
+                    self.handover.send(b"the request was cut short")
                     leave(status)
-                self._confine(handover, sink, timeout)
+                self._confine(sink, timeout)
             except OSError as error:
-                handover.send(f"{_REFUSAL} ({error})".encode())
+                self.handover.send(f"{_REFUSAL} ({error})".encode())
                 leave(status)
             os.closerange(3, seccomp.HANDOVER_FD + 1)
             code, body = job.run(request)
@@ -149,53 +155,47 @@ class Worker:
         finally:
             leave(status)
 
-    def _confine(self, handover: socket.socket, sink: int, timeout: float) -> None:
+    def _confine(self, sink: int, timeout: float) -> None:
         os.dup2(sink, 1)
         os.dup2(sink, 2)
-        channel = socket.socket(socket.AF_UNIX, fileno=os.dup2(handover.fileno(), seccomp.HANDOVER_FD))
         resource.setrlimit(resource.RLIMIT_CPU, _within_hard_limit(resource.RLIMIT_CPU, math.ceil(timeout) + 1))
         for kind, limits in self.rlimits:
             resource.setrlimit(kind, limits)
         landlock.restrict(self.rules)
-        socket.send_fds(channel, [b"."], [self.calls.install()])
-        channel.close()
+        self.handover.sendmsg([b"."], [(*_DESCRIPTOR, self.calls.install().to_bytes(4, sys.byteorder))])
 
-    def _watch(self, pid: int, client: int, output: int, listener: int, timeout: float) -> Ending | None:
+    def _watch(self, pid: int, exited: int, client: int, output: int, listener: int, timeout: float) -> Ending | None:
         """Returns when the job has exited, or with the reason to stop it."""
-        exited = os.pidfd_open(pid)
         events = select.poll()
         for descriptor in (exited, output, listener):
             events.register(descriptor, select.POLLIN)
         events.register(client, select.POLLRDHUP)
         started = measured = time.monotonic()
         printed = 0
-        try:
-            while True:
-                ready = dict(events.poll(_TICK * 1000))
-                if client in ready:
-                    return Code.FAULT, "the job was cancelled"
-                for descriptor in (output, listener):
-                    if ready.get(descriptor) == select.POLLHUP:
-                        events.unregister(descriptor)
-                if ready.get(output, 0) & select.POLLIN:
-                    self.spent = True
-                    printed += len(os.read(output, 1 << 16))
-                    if printed > MAX_OUTPUT:
-                        return Code.LIMIT, f"printed more than {MAX_OUTPUT // MIB} MiB"
-                if exited in ready:
-                    return self._over_limit(pid) if self.made_files else None
-                if ready.get(listener, 0) & select.POLLIN and (ending := self._consider(pid, listener)):
+        while True:
+            ready = dict(events.poll(_TICK * 1000))
+            if client in ready:
+                return Code.FAULT, "the job was cancelled"
+            for descriptor in (output, listener):
+                if ready.get(descriptor) == select.POLLHUP:
+                    events.unregister(descriptor)
+            if ready.get(output, 0) & select.POLLIN:
+                self.spent = True
+                printed += len(os.read(output, 1 << 16))
+                if printed > MAX_OUTPUT:
+                    return Code.LIMIT, f"printed more than {MAX_OUTPUT // MIB} MiB"
+            if exited in ready:
+                return self._over_limit(pid) if self.made_files else None
+            if ready.get(listener, 0) & select.POLLIN and (ending := self._consider(pid, listener)):
+                return ending
+            if (now := time.monotonic()) - measured >= _TICK:
+                measured = now
+                if usage.cpu_seconds(pid) > timeout:
+                    return _timed_out(timeout)
+                if now - started > (backstop := protocol.wall_seconds(timeout)):
+                    return Code.TIMED_OUT, f"was still waiting after {backstop:g}s"
+                if ending := self._over_limit(pid):
                     return ending
-                if (now := time.monotonic()) - measured >= _TICK:
-                    measured = now
-                    if usage.cpu_seconds(pid) > timeout:
-                        return _timed_out(timeout)
-                    if now - started > (backstop := protocol.wall_seconds(timeout)):
-                        return Code.TIMED_OUT, f"was still waiting after {backstop:g}s"
-                    if ending := self._over_limit(pid):
-                        return ending
-        finally:
-            os.close(exited)
 
     def _consider(self, pid: int, listener: int) -> Ending | None:
         """Lets the job start a thread or make a file, unless it has too many."""
