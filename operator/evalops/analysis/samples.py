@@ -1,0 +1,147 @@
+"""The rows that a figure is taken from, and what each of them is known to be at the least and at the most."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalops.analysis.intervals import ANY, UNIT, Floats, Range
+from evalops.analysis.table import ERROR, FAILED, PASSED, Codes, Mask, Rows, Table, codes, floats
+
+_LARGEST = 1e100  # squares and sums of anything larger could overflow
+
+
+class Limits(NamedTuple):
+    """For each row or case, the least and the most that its value can be. They are equal where it is known."""
+
+    low: NDArray[Any]
+    high: NDArray[Any]
+
+
+def is_known(values: Floats, span: Range) -> Mask:
+    return (values >= max(span.low, -_LARGEST)) & (values <= min(span.high, _LARGEST))
+
+
+def limits_of(values: Floats, span: Range) -> Limits:
+    known = is_known(values, span)
+    if known.all():
+        return Limits(values, values)
+    return Limits(np.where(known, values, span.low), np.where(known, values, span.high))
+
+
+class View:
+    """A table in which only the given evaluators decide. By default those are all but the advisory ones."""
+
+    def __init__(self, table: Table, evaluators: Sequence[str] | None = None) -> None:
+        self.table = table
+        self.evaluators = table.deciders if evaluators is None else evaluators
+
+    def _highest(self, evaluators: Sequence[str]) -> Codes:
+        highest = np.zeros(self.table.size, np.uint8)
+        for name in evaluators:
+            np.maximum(highest, codes(self.table.outcomes[name]), out=highest)
+        return highest
+
+    @cached_property
+    def applies(self) -> Mask:
+        return self._highest(self.evaluators) > 0
+
+    @cached_property
+    def outcomes(self) -> Codes:
+        highest = self._highest(self.evaluators)
+        highest[highest == 0] = ERROR
+        return highest
+
+    @cached_property
+    def critical_outcomes(self) -> Codes:
+        """The outcome as far as it is critical: all of a critical case's, and else that of the critical evaluators."""
+        grave = [name for name in self.evaluators if self.table.evaluators[name].spec.severity == "critical"]
+        return np.where(codes(self.table.critical_case), self.outcomes, self._highest(grave))
+
+    def span(self, metric: str) -> Range:
+        """What an unknown score or reported metric can be. Only retrieval's metrics are known to be shares."""
+        retrieval = all(getattr(self.table.evaluators[name].spec, "retrieval", None) for name in self.evaluators)
+        return UNIT if metric == "score" or retrieval else ANY
+
+    def sample(self, kept: Mask | None = None) -> "Sample":
+        rows = self.table.by_case
+        return Sample(self, rows if kept is None or kept.all() else rows[kept[rows]])
+
+
+class Sample:
+    """Some rows of a view, in the order of their cases' keys."""
+
+    def __init__(self, view: View, rows: Rows) -> None:
+        self.view = view
+        self.rows = rows
+        keys = view.table.keys[rows]
+        first = np.ones(len(rows), np.bool_)
+        first[1:] = keys[1:] != keys[:-1]
+        self.starts = np.flatnonzero(first).astype(np.int32)
+        self.trials = np.diff(self.starts, append=np.int32(len(rows)))
+        self.cases = len(self.starts)
+
+    @cached_property
+    def keys(self) -> NDArray[np.uint64]:
+        return self.view.table.keys[self.rows[self.starts]]
+
+    def totals(self, limits: Limits) -> Limits:
+        """From rows to cases."""
+        if self.cases == len(self.rows):
+            return limits
+        return Limits(*(np.add.reduceat(end, self.starts, dtype=np.float64) for end in limits))
+
+    def means(self, limits: Limits) -> Limits:
+        return Limits(*(end / self.trials for end in self.totals(limits)))
+
+    def passes(self) -> Limits:
+        outcomes = self.view.outcomes[self.rows]
+        return Limits(outcomes == PASSED, outcomes != FAILED)
+
+    def failures(self, *, critical: bool = False) -> Limits:
+        outcomes = (self.view.critical_outcomes if critical else self.view.outcomes)[self.rows]
+        return Limits(outcomes == FAILED, outcomes > PASSED)
+
+    def reported(self, metric: str) -> Limits:
+        """The mean over the evaluators that apply to each row."""
+        table, span = self.view.table, self.view.span(metric)
+        low, high, count = (np.zeros(len(self.rows)) for _ in range(3))
+        for name in self.view.evaluators:
+            applies = codes(table.outcomes[name])[self.rows] > 0
+            limits = limits_of(floats(table.reported[name][metric])[self.rows], span)
+            np.add(low, limits.low, out=low, where=applies)
+            np.add(high, limits.high, out=high, where=applies)
+            count += applies
+        none = count == 0
+        low[none], high[none], count[none] = span.low, span.high, 1
+        return Limits(low / count, high / count)
+
+    def find(self, other: "Sample") -> tuple[Mask, Rows]:
+        """Which of the other's cases this sample has too, and their places in it."""
+        if not self.cases:
+            return np.zeros(other.cases, np.bool_), np.zeros(0, np.intp)
+        places = np.searchsorted(self.keys, other.keys).clip(max=self.cases - 1)
+        found = self.keys[places] == other.keys
+        return found, places[found]
+
+    def only(self, places: Rows) -> "Sample":
+        """The cases at these places, which are distinct and rise."""
+        if len(places) == self.cases:
+            return self
+        trials = self.trials[places]
+        offsets = np.repeat(self.starts[places] - (trials.cumsum() - trials), trials)
+        return Sample(self.view, self.rows[offsets + np.arange(len(offsets))])
+
+
+class Pair(NamedTuple):
+    """The same cases, in the same order, in a candidate and in its baseline."""
+
+    now: Sample
+    before: Sample
+
+
+def pair(now: Sample, before: Sample) -> Pair:
+    found, places = before.find(now)
+    return Pair(now.only(np.flatnonzero(found)), before.only(places))

@@ -1,0 +1,83 @@
+"""Which rows a rule's `where` keeps, and which slices its `by` puts them in. Both see the case only."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalops.api.fields import CASE_NAMES, Risk
+from evalops.api.records import Case
+from evalops.api.scope import CaseScope
+from evalops.errors import MeasurementError
+from evalops.expressions import ExpressionError
+from evalops.expressions.conditions import compile_condition
+from evalops.text import quote
+
+MAX_SLICES = 10_000
+
+_LABELS = re.compile(r"\bcase\.(risk|scenario|tags|dataset|purpose)\b")
+
+
+class Filter:
+    def __init__(self, where: str, size: int) -> None:
+        self._condition = compile_condition(where, CASE_NAMES)
+        self._kept = bytearray(size)
+        self._faulty = bytearray(size)
+        self._first_faults: dict[str, tuple[int, str]] = {}
+        # Most conditions read only labels that many cases share, and need evaluating once for each combination.
+        self._reads_labels = CASE_NAMES.isdisjoint(re.findall(r"\w+", _LABELS.sub("", where)))
+        self._holds_for_labels = lru_cache(maxsize=1024)(self._on_labels)
+
+    def _on_labels(self, risk: Risk, scenario: str | None, dataset: str, purpose: str | None, *tags: str) -> bool:
+        case = Case("", risk=risk, scenario=scenario, tags=list(tags))
+        return self._condition.holds(CaseScope(case, dataset, purpose))
+
+    def add(self, row: int, case: Case, dataset: str, purpose: str | None) -> None:
+        try:
+            if self._reads_labels:
+                self._kept[row] = self._holds_for_labels(case.risk, case.scenario, dataset, purpose, *case.tags)
+            else:
+                self._kept[row] = self._condition.holds(CaseScope(case, dataset, purpose))
+        except ExpressionError as error:
+            self._faulty[row] = 1
+            if dataset not in self._first_faults or row < self._first_faults[dataset][0]:
+                self._first_faults[dataset] = row, f"on case {quote(case.id, 40)}, {error}"
+
+    def narrow(self, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        if (faulty := among & np.frombuffer(self._faulty, np.bool_)).any():
+            first = int(faulty.argmax())
+            _, fault = max(known for known in self._first_faults.values() if known[0] <= first)
+            raise MeasurementError(f"{fault}; make `where` hold or not for every case, for instance with has()")
+        return among & np.frombuffer(self._kept, np.bool_)
+
+
+class Slicer:
+    def __init__(self, by: str) -> None:
+        self._by = by
+        self._codes: dict[str, int] = {}
+        self._rows = array("I")
+        self._slices = array("H")
+
+    def add(self, row: int, case: Case, dataset: str, purpose: str | None) -> None:
+        for name in CaseScope(case, dataset, purpose).values_of(self._by):
+            if len(self._codes) > MAX_SLICES:
+                return
+            self._rows.append(row)
+            self._slices.append(self._codes.setdefault(name, len(self._codes)))
+
+    def split(self, ordered: NDArray[np.intp], size: int) -> Iterator[tuple[str, NDArray[np.intp]]]:
+        """Each slice that has some of these rows, with its rows in their given order."""
+        if len(self._codes) > MAX_SLICES:
+            raise MeasurementError(f"{self._by} has over {MAX_SLICES:,} values; slice by a coarser field")
+        place = np.full(size, -1, np.int32)
+        place[ordered] = np.arange(len(ordered), dtype=np.int32)
+        places = place[np.frombuffer(self._rows, np.uint32)]
+        slices, places = np.frombuffer(self._slices, np.uint16)[places >= 0], places[places >= 0]
+        ends = np.bincount(slices, minlength=len(self._codes)).cumsum()
+        parts = np.split(places[np.argsort(slices, kind="stable")], ends[:-1])
+        for name, part in zip(self._codes, parts, strict=True):
+            if len(part):
+                yield name, ordered[np.sort(part)]
