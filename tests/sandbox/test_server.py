@@ -169,3 +169,8 @@ def test_capacity_heeds_the_cgroup(tmp_path, files, most):
     for name, text in files.items():
         (tmp_path / name).write_text(text + "\n")
     assert capacity(tmp_path) == (most or unlimited)
+
+
+def test_the_example_in_the_docs_runs():
+    page = (Path(__file__).parents[2] / "docs/sandbox.md").read_text()
+    exec(page.split("```python\n")[1].split("```")[0], {})
