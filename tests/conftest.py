@@ -6,6 +6,8 @@ import pytest
 from tests.project import ROOT, Project
 from tests.scripted_server import ScriptedServer
 
+pytest_plugins = ["tests.model_server"]
+
 
 @pytest.fixture(scope="session")
 def shared_data():

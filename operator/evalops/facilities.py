@@ -2,6 +2,8 @@
 
 import os
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalops.api.plan import Plan
@@ -32,11 +34,19 @@ def read_credential(provider: str, spec: ProviderSpec, in_pod: bool) -> str | No
     return value
 
 
+@dataclass(frozen=True)
+class Laptop:
+    """What only a run outside a cluster has."""
+
+    folder: Path = Path()  # the run's manifest is in it
+
+
 class Facilities:
     """Whatever is entered on `stack` lasts until the process has run its cases."""
 
-    def __init__(self, plan: Plan, stack: AsyncExitStack, in_pod: bool) -> None:
+    def __init__(self, plan: Plan, stack: AsyncExitStack, in_pod: bool, laptop: Laptop | None = None) -> None:
         self.plan = plan
+        self.laptop = laptop or Laptop()
         self.stack = stack
         self.in_pod = in_pod
         self._connections: dict[str, Connection] = {}

@@ -2,7 +2,6 @@
 
 from evalops.api.records import Record
 
-
 MAX_RESULT_BYTES = 48 << 20
 MAX_BATCH_BYTES = 64 << 20  # before compression
 

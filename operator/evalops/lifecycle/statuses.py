@@ -47,7 +47,7 @@ def pending_gate_result(run: EvalRun, gate: str, plan: Plan | None) -> GateResul
         metadata=GateResultMetadata(name=f"{run.name}.{gate}", namespace=run.metadata.namespace),
         spec=GateResultSpec(
             run=run.name,
-            runUID=run.metadata.uid,
+            run_uid=run.metadata.uid,
             gate=gate,
             target=TargetPin(kind=target.kind, name=target.name, digest=target_digest),
             **pinned,

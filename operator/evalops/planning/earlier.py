@@ -10,7 +10,7 @@ from evalops.store.evidence import Evidence
 
 
 def with_earlier_runs(run: EvalRun, inputs: Inputs, evidence: Evidence, living: Mapping[str, Metadata]) -> Inputs:
-    """`living` holds the EvalRun objects by name. One of them hides stored runs of its name, and has the say on labels."""
+    """`living` holds the EvalRun objects by name. Each hides stored runs of its name, and has the say on labels."""
     baseline, recorded = run.spec.baseline, run.spec.target.recorded
     found: dict[str, PinnedRun | None] = {}
     if baseline and baseline.run:

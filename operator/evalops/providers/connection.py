@@ -121,12 +121,13 @@ class Connection:
             successes = self._successes
             return spent > self._retries
 
-        async for attempt in tenacity.AsyncRetrying(
+        retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, CallError) and error.transient),
             wait=lambda state: last.wait or _BACKOFF(state),
             stop=exhausted,
             reraise=True,
-        ):
+        )
+        async for attempt in retrying:
             with attempt:
                 if attempt.retry_state.attempt_number > 1:
                     try:

@@ -8,7 +8,7 @@ from evalops.api.fields import seconds
 from evalops.api.plan import Ending
 from evalops.api.wire import Ack
 from evalops.errors import FatalRunError
-from evalops.facilities import Facilities
+from evalops.facilities import Facilities, Laptop
 from evalops.lifecycle.ledger import Ledger
 from evalops.runner.examiner import Examiner
 from evalops.runner.shard import run_shard
@@ -31,7 +31,7 @@ class _DirectLink:
         return Ack(stop=self._ledger.ending is not None)
 
 
-async def run_locally(run: RunEvidence, ledger: Ledger) -> None:
+async def run_locally(run: RunEvidence, ledger: Ledger, laptop: Laptop) -> None:
     """Returns with the ledger ended. Shards share one event loop: more processes would only add CPU time."""
     plan = ledger.plan
     waiting = iter(ledger.unfinished_shards())
@@ -42,7 +42,7 @@ async def run_locally(run: RunEvidence, ledger: Ledger) -> None:
 
     try:
         async with asyncio.timeout(seconds(plan.spec.execution.deadline)), AsyncExitStack() as stack:
-            examiner = await Examiner.open(Facilities(plan, stack, in_pod=False))
+            examiner = await Examiner.open(Facilities(plan, stack, in_pod=False, laptop=laptop))
             try:
                 async with asyncio.TaskGroup() as group:
                     for _ in range(plan.parallelism):

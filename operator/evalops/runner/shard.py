@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
 import msgspec
 
@@ -47,7 +47,7 @@ async def run_shard(examiner: Examiner, shard: int, link: Link) -> None:
         outbox = Outbox(post)
         width = min(plan.spec.execution.concurrency, stored.count(0))
         workers = [asyncio.create_task(_work_through(left, examiner, outbox)) for _ in range(width)]
-        working = asyncio.gather(*workers)
+        working: asyncio.Future[Any] = asyncio.gather(*workers)
         delivery = asyncio.create_task(outbox.deliver())
         try:
             await asyncio.wait([working, delivery], return_when=asyncio.FIRST_COMPLETED)

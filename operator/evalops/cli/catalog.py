@@ -1,0 +1,82 @@
+"""The manifests as a cluster would hold them, with each dataset read and each status filled in."""
+
+import base64
+import io
+from typing import IO, Any
+
+from evalops.api.base import Resource
+from evalops.api.dataset import Dataset
+from evalops.api.evaluator import Evaluator
+from evalops.api.gate import Gate
+from evalops.api.plan import Inputs
+from evalops.api.provider import Provider
+from evalops.api.run import EvalRun
+from evalops.datasets.ingest import ingest
+from evalops.errors import InputError
+from evalops.lifecycle.conditions import Health
+from evalops.lifecycle.statuses import with_status
+from evalops.manifests.load import Loaded, Manifests
+from evalops.planning.resolve import UnresolvedError, digest_of_object, resolve
+from evalops.store.evidence import Evidence
+from evalops.text import plural
+
+
+class Catalog:
+    def __init__(self, manifests: Manifests, evidence: Evidence, uploads: Evidence | None = None) -> None:
+        self.objects: dict[tuple[str, str], Any] = {}
+        for loaded in manifests.objects:
+            found = loaded.resource
+            if isinstance(found, Dataset):
+                dataset = Loaded(found, loaded.document)
+                self.objects["Dataset", found.name] = _read(dataset, manifests, evidence, uploads or evidence)
+            elif isinstance(found, Evaluator | Gate | Provider):
+                valid = Health("Ready", "Valid", "the spec is valid")
+                self.objects[found.kind, found.name] = with_status(found, valid, digest=digest_of_object(found))
+
+    def lookup(self, kind: type[Resource], name: str) -> Any:
+        return self.objects.get((kind.__name__, name))
+
+    def inputs_of(self, run: Loaded[EvalRun]) -> Inputs:
+        try:
+            return resolve(run.resource.spec, self.lookup)
+        except UnresolvedError as error:
+            raise run.document.error(error.path, str(error)) from None
+
+
+def _read(loaded: Loaded[Dataset], manifests: Manifests, evidence: Evidence, uploads: Evidence) -> Dataset:
+    dataset = loaded.resource
+    try:
+        if dataset.spec.source.inline:
+            status = ingest(dataset.spec, evidence)
+        else:
+            file, name = _open_source(loaded, manifests, uploads)
+            with file:
+                status = ingest(dataset.spec, evidence, file, name)
+    except InputError as error:
+        raise loaded.document.error(("spec", "source"), str(error)) from None
+    health = Health("Ready", "Read", plural(status.cases or 0, "case"))
+    read: Dataset = with_status(dataset, health, **dict(status))
+    return read
+
+
+def _open_source(loaded: Loaded[Dataset], manifests: Manifests, evidence: Evidence) -> tuple[IO[bytes], str]:
+    source = loaded.resource.spec.source
+    if source.config_map:
+        name, key = source.config_map.name, source.config_map.key
+        if (config_map := manifests.config_map(name)) is None:
+            raise InputError(f"ConfigMap {name} is not among the manifests; add it")
+        try:
+            if key in (config_map.body.get("binaryData") or {}):
+                return io.BytesIO(base64.b64decode(config_map.body["binaryData"][key])), key
+            return io.BytesIO(config_map.body["data"][key].encode()), key
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise InputError(f"ConfigMap {name} has no text under the key {key}") from None
+    if source.digest:
+        if not evidence.has_upload(source.digest):
+            raise InputError(f"the store has no file with digest {source.digest}; add it with `evalops dataset push`")
+        return evidence.open_upload(source.digest), source.digest
+    path = loaded.document.beside(source.file or "")
+    try:
+        return path.open("rb"), str(path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Runs and their results, laid out for people and for programs."""
