@@ -1,6 +1,6 @@
 """How a run differs from its baseline: in what went in, and case by case."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from evalops.analysis.metrics import Values, differences, measure, regressed, up
 from evalops.analysis.samples import Pair, Sample, View, pair
 from evalops.analysis.table import Mask, Rows, Table
 from evalops.api.base import digest_of
+from evalops.api.gate_result import Pin
 from evalops.api.plan import Plan
 from evalops.api.verdict import CaseList, Change, Comparison, Estimate, Grade
 from evalops.text import as_text
@@ -20,17 +21,21 @@ _TEXT = 72
 
 
 def _parts(plan: Plan) -> Iterator[tuple[str, Any]]:
-    spec, inputs = plan.spec, plan.inputs
-    yield "target", spec.target.kind
-    for field, value in spec.target.dump()[spec.target.kind].items():
-        yield f"target.{spec.target.kind}.{field}", value
-    groups = {"datasets": inputs.datasets, "evaluators": inputs.evaluators, "providers": inputs.providers}
+    spec, inputs, target = plan.spec, plan.inputs, plan.candidate.target
+    yield "target", target.kind
+    for field, value in target.dump()[target.kind].items():
+        yield f"target.{target.kind}.{field}", value
+    groups: dict[str, Sequence[Pin]] = {
+        "datasets": inputs.datasets,
+        "evaluators": inputs.evaluators,
+        "providers": inputs.providers,
+    }
     for group, pins in groups.items():
         for pin in pins:
             yield f"{group}.{pin.name}", f"{(pin.version or '')[:48]} {pin.digest[:19]}".lstrip()
     yield "repeats", spec.repeats
     yield "select", spec.select and spec.select.dump()
-    for name, value in sorted(spec.components.items()):
+    for name, value in sorted(plan.candidate.components.items()):
         yield f"components.{name}", value
 
 
@@ -109,4 +114,4 @@ class Contrast:
 
 def _has_unknown(sample: Sample) -> Mask:
     passes = sample.totals(sample.passes())
-    return np.not_equal(passes.low, passes.high)
+    return np.asarray(passes.low != passes.high)

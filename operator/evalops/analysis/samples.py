@@ -62,8 +62,8 @@ class View:
 
     def span(self, metric: str) -> Range:
         """What an unknown score or reported metric can be. Only retrieval's metrics are known to be shares."""
-        retrieval = all(getattr(self.table.evaluators[name].spec, "retrieval", None) for name in self.evaluators)
-        return UNIT if metric == "score" or retrieval else ANY
+        retrieval = all(self.table.evaluators[name].spec.kind == "retrieval" for name in self.evaluators)
+        return UNIT if metric == "score" or (retrieval and self.evaluators) else ANY
 
     def sample(self, kept: Mask | None = None) -> "Sample":
         rows = self.table.by_case

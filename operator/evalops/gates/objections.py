@@ -50,10 +50,10 @@ def _critical(table: Table, circumstances: Circumstances) -> Iterator[Objection]
         yield _objection(CRITICAL_UNKNOWN, message, "error")
 
 
-def unmet_by_spec(requires: Requires, spec: EvalRunSpec) -> Iterator[str]:
-    """The requirements that a run's spec alone is enough to miss."""
-    if requires.target and spec.target.kind not in requires.target:
-        yield f"the gate requires a {' or '.join(requires.target)} target, and the run's is {spec.target.kind}"
+def unmet_by_spec(requires: Requires, spec: EvalRunSpec, target: str | None) -> Iterator[str]:
+    """`target` is the kind of target that the answers come from, if that is known."""
+    if requires.target and target and target not in requires.target:
+        yield f"the gate requires a {' or '.join(requires.target)} target, and the run's is {target}"
     if requires.baseline and requires.baseline != spec.baseline:
         yield f"the gate requires the baseline {as_text(requires.baseline.dump())}; set spec.baseline to that"
 
@@ -71,7 +71,7 @@ def _unmet(requires: Requires, table: Table) -> Iterator[str]:
             if not any(refers_to(reference, pin.name, pin.version, pin.digest) for pin in pins)
         ]:
             yield f"the gate requires {kind} {_listed(lacking)}, which the run lacks; add it to spec.{kind}s"
-    yield from unmet_by_spec(requires, table.plan.spec)
+    yield from unmet_by_spec(requires, table.plan.spec, table.plan.candidate.target.kind)
     if requires.repeats:
         sample = View(table).sample(table.in_datasets(list(map(name_of, requires.datasets)) or table.datasets))
         if (fewest := int(sample.trials.min(initial=requires.repeats))) < requires.repeats:

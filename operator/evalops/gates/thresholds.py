@@ -54,12 +54,12 @@ def _against(subject: str, tested: Range, name: str, threshold: float, unknown: 
         Standing.OPEN: "may or may not meet",
         Standing.FAILS: "is below" if name == "min" else "is above",
     }[standing]
-    cause = f" ({unknown})" if unknown and (low != high or standing == Standing.OPEN) else ""
+    cause = f" ({unknown})" if unknown and (low != high or math.isinf(tested.high)) else ""
     return Test(standing, f"{subject} is {figure}, which {relation} {name} {number(threshold, 10)}{cause}", worst)
 
 
 def _unknowns(metric: str, now: Sample, before: Sample | None) -> str | None:
-    earlier = before and metrics.unknowns(metric, before)
+    earlier = metrics.unknowns(metric, before) if before else None
     return (
         ", and ".join(filter(None, [metrics.unknowns(metric, now), earlier and f"in the baseline {earlier}"])) or None
     )
@@ -73,7 +73,7 @@ def _levels(rule: Rule, sample: Sample, paired: Pair | None) -> Iterator[Test]:
         point = metrics.measure(rule.metric, sample)
         unknown = None if point.low == point.high else _unknowns(rule.metric, sample, None)
     if rule.metric == "costPerPass" and not metrics.passes_in(sample).low:
-        unknown = "no result passed"
+        unknown = ", and ".join(filter(None, ["no result passed", unknown]))
         if rule.min is not None:
             yield Test(Standing.OPEN, "costPerPass has no value, since no result passed")
     tested, subject = point, rule.metric

@@ -54,8 +54,7 @@ def watch(evidence: Evidence, plan: Plan) -> Watcher:
 
 
 def circumstances_of(plan: Plan) -> Circumstances:
-    """A plan pins no calibration, cache or earlier attempt."""
-    return Circumstances()
+    return Circumstances(cached=plan.candidate.cached)
 
 
 def rules_of(plan: Plan) -> list[Rule]:
@@ -66,6 +65,5 @@ def _baseline(evidence: Evidence, plan: Plan) -> Table | None:
     if (pinned := plan.inputs.baseline) is None:
         return None
     run = evidence.run(pinned.uid)
-    if (earlier := run.plan()) is None:
-        raise UnavailableError(f"baseline {pinned.name} is missing from the store; restore {run.path} from a backup")
+    earlier = run.started_plan()
     return tabulate(earlier, run.results(earlier, NOT_RUN), [rule for rule in rules_of(plan) if rule.needs_baseline])
