@@ -1,8 +1,10 @@
 """The Dataset kind."""
 
-from typing import Any, Literal
+import io
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+import msgspec
+from pydantic import Field, field_validator
 
 from evalops.api.base import (
     MESSAGE,
@@ -17,9 +19,13 @@ from evalops.api.base import (
 )
 from evalops.api.fields import Digest, RowTemplate
 from evalops.api.provider import KeyRef
+from evalops.api.records import Case
+from evalops.text import quote
 
 Purpose = Literal["smoke", "golden", "regression", "redTeam", "holdout", "production", "calibration", "synthetic"]
-Format = Literal["jsonl", "json"]
+Format = Literal["jsonl", "json", "yaml", "csv", "tsv", "xlsx", "parquet"]
+
+MAX_INLINE_BYTES = 128 << 10
 
 
 class Source(Model):
@@ -32,21 +38,75 @@ class Source(Model):
 
     validations = (exactly_one("inline", "configMap", "digest", "file"),)
 
+    @field_validator("inline")
+    @classmethod
+    def _fits(cls, rows: list[dict[str, Any]] | None) -> list[dict[str, Any]] | None:
+        if (size := len(msgspec.json.encode(rows))) > MAX_INLINE_BYTES:
+            raise ValueError(f"inline rows may take 128 KiB, and these take {size >> 10:,}; move them to a `file`")
+        return rows
+
 
 class DatasetSpec(Versioned):
     stage: Literal["draft", "reviewing", "active", "deprecated", "archived"] = Field(
         "active", description="Where it is in its life. Gates block a run whose dataset is not active."
     )
     purpose: Purpose | None = Field(None, description="What the cases are for. Conditions see it as `case.purpose`.")
+    lineage: str | None = Field(None, max_length=4096, description="Where the cases came from, and how they were made.")
+    classification: Literal["public", "internal", "confidential", "restricted"] | None = Field(
+        None, description="How sensitive the cases are. It informs people, and grants or denies nothing."
+    )
+    allowed_use: str | None = Field(None, max_length=4096, description="What the cases may and may not be used for.")
     source: Source = Field(description="Where the rows come from.")
     format: Format | None = Field(None, description="The file's format. By default it follows from the extension.")
-    fields: dict[str, RowTemplate] = Field(
-        {}, description="Sets a case field from a column's name, or from a template over `row`."
+    encoding: str | None = Field(
+        None, max_length=32, description="A text file's encoding, such as big5. By default it is detected."
     )
+    columns: list[Annotated[str, Field(min_length=1, max_length=256)]] | None = Field(
+        None, min_length=1, max_length=1000, description="The columns' names, for a table with no header."
+    )
+    sheet: str | None = Field(
+        None, max_length=31, description="The sheet of an xlsx file. By default, the only one that holds cases."
+    )
+    quoting: bool = Field(True, description="False for a CSV or TSV file whose quotation marks are ordinary text.")
+    fields: dict[str, RowTemplate] = Field(
+        {},
+        max_length=200,
+        description="Sets a case field, `context.NAME` or `metadata.NAME` from a column's name or a template over `row`.",
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"{quote(encoding)} is not an encoding such as utf-8, gb18030, big5 or cp1252") from None
+        return encoding
+
+    @field_validator("fields")
+    @classmethod
+    def _are_case_fields(cls, fields: dict[str, str]) -> dict[str, str]:
+        for field in fields:
+            name, _, member = field.partition(".")
+            if field not in Case.__struct_encode_fields__ and not (member and name in ("context", "metadata")):
+                known = ", ".join(Case.__struct_encode_fields__)
+                raise ValueError(f"a case has no field {quote(field)}; use {known}, context.NAME or metadata.NAME")
+        return fields
+
+
+class Counts(Model):
+    """Cases by each value. Rare scenarios and tags are added up under `(other)`."""
+
+    risk: dict[str, int] = Field(description="Cases by risk.")
+    state: dict[str, int] = Field(description="Cases by state. Only approved ones run.")
+    scenario: dict[str, int] = Field(description="Cases by scenario, for the commonest scenarios.")
+    tag: dict[str, int] = Field(description="Cases by tag, for the commonest tags.")
 
 
 class DatasetStatus(DigestStatus):
     cases: int | None = Field(None, description="How many distinct cases it holds.")
+    counts: Counts | None = Field(None, description="The cases by risk, state, scenario and tag.")
+    encoding: str | None = Field(None, description="The encoding that the file was read in, unless it is Unicode.")
 
 
 class Dataset(Resource):

@@ -1,64 +1,99 @@
 """A Dataset's rows, streamed into the store as cases."""
 
 import hashlib
-from collections.abc import Iterator
-from typing import IO, Any
+import io
+from collections.abc import Callable
+from typing import IO
 
 import msgspec
 
 from evalops.api.dataset import DatasetSpec, DatasetStatus
 from evalops.api.records import Case
 from evalops.datasets import limits
+from evalops.datasets.counts import Tally
 from evalops.datasets.ids import Ids
-from evalops.datasets.mapping import Mapping
+from evalops.datasets.mapping import Mapping, content_columns
+from evalops.datasets.readers import format_of, read_rows
+from evalops.datasets.readers.rows import NOT_TEXT, RowError, Rows
 from evalops.datasets.values import canonical
-from evalops.errors import InputError
 from evalops.store.evidence import Evidence
 from evalops.store.lines import Spool
+from evalops.text import quote
 
+__all__ = ["first_case", "format_of", "ingest", "scan"]
 
-def _rows(spec: DatasetSpec, file: IO[bytes] | None, name: str) -> Iterator[tuple[int, Any]]:
-    if file is None:
-        yield from enumerate(spec.source.inline or (), 1)
-        return
-    number = 0
-    try:
-        if (spec.format or name.rpartition(".")[2]) == "json":
-            yield from enumerate(msgspec.json.decode(file.read(), type=list), 1)
-            return
-        for number, line in enumerate(file, 1):
-            if not line.isspace():
-                yield number, msgspec.json.decode(line)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"{name}, line {number}: {error}") from None
+_BLOCK = 1 << 16
 
 
 def ingest(spec: DatasetSpec, evidence: Evidence, file: IO[bytes] | None = None, name: str = "") -> DatasetStatus:
-    mapping, ids, digest, cases = Mapping(spec.fields, False), Ids(), hashlib.sha256(), 0
-    name = name or "source.inline"
+    """Stores the cases under their digest, or raises InputError and stores nothing.
+
+    `file` is seekable, or None for inline rows. `name` is what messages call it, and gives the default format.
+    """
     with Spool() as spool:
-        for number, row in _rows(spec, file, name):
-            try:
-                if not isinstance(row, dict):
-                    raise ValueError("a row must be an object")
-                case = mapping.case(row)
-                cases += ids.admit(case)
-                line = canonical(case) + b"\n"
-                if len(line) > limits.MAX_CASE_BYTES:
-                    raise ValueError(limits.TOO_LARGE)
-            except ValueError as error:
-                raise InputError(f"{name}, line {number}: {error}") from None
-            digest.update(line)
-            spool.write(line)
-        if not cases:
-            raise InputError(f"{name} holds no cases")
-        try:
-            mapping.check_columns()
-        except ValueError as error:
-            raise InputError(f"{name}: {error}") from None
-        status = DatasetStatus(digest=f"sha256:{digest.hexdigest()}", cases=cases)
-        evidence.put_cases(f"sha256:{digest.hexdigest()}", spool.finish())
+        status = scan(spec, file, name, spool.write)
+        evidence.put_cases(str(status.digest), spool.finish())
     return status
+
+
+def scan(spec: DatasetSpec, file: IO[bytes] | None, name: str, write: Callable[[bytes], object]) -> DatasetStatus:
+    """Gives `write` the cases' canonical lines, several at a time."""
+    size = file.seek(0, io.SEEK_END) if file else 0
+    digest, written = hashlib.sha256(), 0
+
+    def keep(lines: bytes) -> None:
+        nonlocal written
+        written += len(lines)
+        limits.check_expansion(written, size)
+        digest.update(lines)
+        write(lines)
+
+    with read_rows(spec, file, name or ("the file" if file else "source.inline"), content_columns(spec.fields)) as rows:
+        tally = _convert(rows, Mapping(spec.fields, rows.cells), keep)
+    return DatasetStatus(
+        digest=f"sha256:{digest.hexdigest()}", cases=tally.cases, counts=tally.counts(), encoding=rows.encoding
+    )
+
+
+def _convert(rows: Rows, mapping: Mapping, keep: Callable[[bytes], None]) -> Tally:
+    ids, tally, block, count = Ids(), Tally(), bytearray(), 0
+    for count, (number, row) in enumerate(rows.numbered, 1):
+        try:
+            if type(row) is not dict:
+                raise ValueError(f'a row is an object such as {{"input": "…"}}, not {quote(row)}')
+            case = mapping.case(row)
+            if ids.admit(case):
+                tally.add(case)
+            line = canonical(case)
+            if len(line) > 2 * limits.MAX_DEPTH:
+                _check_size(line, case)
+        except (ValueError, RecursionError) as error:
+            raise RowError(f"{rows.unit} {number}", _explain(error)) from None
+        block += line
+        block += b"\n"
+        if len(block) > _BLOCK:
+            keep(bytes(block))
+            block.clear()
+        if count > limits.MAX_ROWS:
+            raise ValueError(limits.TOO_MANY)
+    if not count:
+        raise ValueError("it holds no cases; add a row" + (" under the header" if rows.cells else ""))
+    mapping.check_columns()
+    keep(bytes(block))
+    return tally
+
+
+def _check_size(line: bytes, case: Case) -> None:
+    if len(line) > limits.MAX_CASE_BYTES:
+        raise ValueError(limits.TOO_LARGE)
+    if line.count(b"[") + line.count(b"{") > limits.MAX_DEPTH and limits.is_too_deep(msgspec.to_builtins(case)):
+        raise ValueError(limits.TOO_DEEP)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, UnicodeError):
+        return NOT_TEXT
+    return limits.TOO_DEEP if isinstance(error, RecursionError) else str(error)
 
 
 def first_case(evidence: Evidence, digest: str) -> Case:

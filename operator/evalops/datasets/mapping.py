@@ -1,6 +1,7 @@
 """Rows to cases, by the columns' names and the Dataset's `fields`."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,18 +17,23 @@ Row = dict[str, Any]
 _ATTRIBUTES = dict(zip(Case.__struct_encode_fields__, Case.__struct_fields__, strict=True))
 _ALIASES = {"expected": ("ideal", "target"), "risk": ("risk_level", "severity")}
 _ANSWERS = ("output", "baseline_output")
-_SEPARATORS = re.compile(r"[\s_-]+")
+_CONTENT = ("input", "turns", "output")
+_SEPARATORS = re.compile(r"[\s\ufeff\u200b_-]+")
+_COLUMN_IN_TEMPLATE = re.compile(r"""\brow(?:\.(\w+)|\[\s*['"](.+?)['"]\s*\])""")
 
 
 def fold(column: str) -> str:
     """`Risk Level`, `riskLevel` and `risk_level` are one name."""
-    return _SEPARATORS.sub("", column).casefold()
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", column)).casefold()
 
 
-def known_columns(fields: dict[str, str]) -> set[str]:
-    """The folded names by which a table's header is recognised."""
-    aliases = (alias for names in _ALIASES.values() for alias in names)
-    return {fold(name) for name in (*_ATTRIBUTES, *aliases, *fields.values()) if not is_template(name)}
+def content_columns(fields: dict[str, str]) -> frozenset[str]:
+    """The folded names of the columns that a case needs one of. A table's header is known by them."""
+    names = []
+    for field in _CONTENT:
+        source = fields.get(field, field)
+        names += map("".join, _COLUMN_IN_TEMPLATE.findall(source)) if is_template(source) else [source]
+    return frozenset(map(fold, names))
 
 
 def find_column(wanted: str, columns: Iterable[str]) -> str | None:
@@ -124,7 +130,7 @@ class Mapping:
 
     def _explain_emptiness(self, row: Row, steps: list[_Step]) -> str:
         filled = {step.field for step in steps}
-        for field in ("input", "turns", "output"):
+        for field in _CONTENT:
             if field in filled:
                 return f"the row has no {field}; fill it in, or remove the row"
             if field in self._fields:
@@ -132,6 +138,7 @@ class Mapping:
         return (
             f"the row has no input, turns or output. Its columns are {_listed(row)}; "
             "name the one that holds the input, as in fields: {input: question}"
+            + (". If the table has no header, set columns: [input, expected]" if self._cells else "")
         )
 
 

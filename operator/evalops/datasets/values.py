@@ -2,12 +2,17 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, get_args
 
 import msgspec
+from pydantic import ValidationError
 
+from evalops.api.checks import Check
 from evalops.api.fields import RISKS
+from evalops.api.problems import problems_in
 from evalops.api.records import CaseState, Trace, Turn, Usage
 from evalops.datasets.limits import MAX_ID_LENGTH
 from evalops.datasets.traces import read_trace, read_usage
@@ -24,7 +29,7 @@ def _text(value: Any) -> str:
 
 def _name(value: Any) -> str | None:
     if type(value) is str:
-        return value.strip() or None
+        return unicodedata.normalize("NFC", value.strip()) or None
     if isinstance(value, dict | list):
         raise ValueError(f"this must be text or a number, not {quote(value)}")
     return _text(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -96,7 +101,18 @@ def _checks(value: Any) -> list[dict[str, Any]]:
     checks = _decoded(value)
     if not isinstance(checks, list) or not all(isinstance(check, dict) for check in checks):
         raise ValueError(f"checks are a list of {{type, value}}, not {quote(checks)}")
+    for check in checks:
+        _validate_check(canonical({**check, "value": None}))
     return checks
+
+
+@lru_cache(maxsize=256)
+def _validate_check(shape: bytes) -> None:
+    """Checks mostly differ in their values alone, and validation is slow."""
+    try:
+        Check.model_validate(msgspec.json.decode(shape))
+    except ValidationError as error:
+        raise ValueError(problems_in(error, Check)[0]) from None
 
 
 def _trace(value: Any) -> Trace:

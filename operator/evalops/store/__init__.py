@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import IO, Protocol
 
+from evalops.errors import InputError
+
 
 class Store(Protocol):
     """Keys are `/`-separated. Methods block, are thread-safe, and raise UnavailableError when the store fails."""
@@ -19,7 +21,19 @@ class Store(Protocol):
         """The names of the keys directly in a folder, sorted."""
 
 
+def check_key(key: str) -> None:
+    if any(not part or part.startswith(".") for part in key.split("/")):
+        raise ValueError(f"{key!r} is not a key")
+
+
 def open_store(location: str) -> Store:
+    """A directory, or `s3://bucket/prefix`."""
+    if location.startswith("s3://"):
+        from evalops.store.s3 import S3Store
+
+        return S3Store(location)
+    if "://" in location:
+        raise InputError(f"the store {location} is neither a directory nor s3://bucket/prefix")
     from evalops.store.directory import DirectoryStore
 
     return DirectoryStore(Path(location))

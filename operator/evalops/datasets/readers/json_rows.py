@@ -1,0 +1,144 @@
+"""JSON Lines, and JSON. Either is read under the other's name, since tools mix them up."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import IO, Any
+
+import msgspec
+
+from evalops.datasets import limits
+from evalops.datasets.readers.rows import (
+    FENCED,
+    Reading,
+    RowError,
+    Rows,
+    has_too_many_lines,
+    head_of,
+    text_of,
+    unwrapped,
+)
+from evalops.text import quote
+
+_SPACE = re.compile(r"\s*")
+
+
+def _constant(name: str) -> None:
+    """Python writes NaN for a value that pandas lacks."""
+    if name != "NaN":
+        raise ValueError(f"{name} is not a JSON number; put it in quotes")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_constant)
+
+
+def read(reading: Reading) -> Rows:
+    file = reading.file
+    encoding = reading.spec.encoding or json.detect_encoding(head_of(file, 4))
+    is_array = text_of(file, encoding).read(4096).lstrip().startswith("[")
+    if is_array:
+        return Rows(_Values(text_of(file, encoding)).in_array())
+    if has_too_many_lines(file):
+        raise ValueError(limits.TOO_MANY)
+    if reading.format == "jsonl":
+        return Rows(_lines(text_of(file, encoding)))
+    values = _Values(text_of(file, encoding)).in_sequence()
+    first = list(islice(values, 2))
+    if len(first) == 1:
+        return Rows(enumerate(unwrapped(first[0][1], reading.content_columns), 1), "row")
+    return Rows(chain(first, values))
+
+
+def _lines(text: IO[str]) -> Iterator[tuple[int, Any]]:
+    decode = msgspec.json.Decoder().decode
+    for number, line in enumerate(iter(partial(text.readline, limits.MAX_CASE_BYTES + 1), ""), 1):
+        if len(line) > limits.MAX_CASE_BYTES:
+            raise RowError(f"line {number}", limits.TOO_LARGE)
+        try:
+            row = decode(line)
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            if line.isspace():
+                continue
+            try:  # the slower decoder reads NaN, and says more of a fault
+                row = _DECODER.decode(line.removeprefix("\ufeff").rstrip())
+            except (ValueError, RecursionError) as error:
+                advice = "Each line must be one whole JSON object; if objects span lines, set format: json"
+                raise RowError(f"line {number}", _explain(error, advice)) from None
+        yield number, row
+
+
+def _explain(error: Exception, advice: str) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return limits.TOO_DEEP if isinstance(error, RecursionError) else str(error)
+    rest = error.doc[error.pos : error.pos + 40].partition("\n")[0]
+    if rest.startswith("```"):
+        return FENCED
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments; remove this one"
+    if rest.strip() == "," or (rest[:1] in ("]", "}") and error.doc[: error.pos].rstrip().endswith(",")):
+        return "JSON allows no comma after the last item; remove it"
+    fault = error.msg.removesuffix(" at").removesuffix(" starting")
+    return f"this is not JSON: {fault} at {quote(rest) if rest else 'the end'}. {advice}"
+
+
+class _Values:
+    """Slides the standard decoder along a file, so that memory holds one row and not the whole array."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._text = text
+        self._window = ""
+        self._at = 0
+        self._line = 1
+
+    def in_sequence(self) -> Iterator[tuple[int, Any]]:
+        while self._peek():
+            yield self._line, self._value()
+
+    def in_array(self) -> Iterator[tuple[int, Any]]:
+        separator = "["
+        while self._peek() == separator:
+            self._at += 1
+            if self._peek() == "]":  # also after a last comma, which has one meaning
+                break
+            yield self._line, self._value()
+            separator = ","
+        if self._peek() != "]":
+            found = quote(self._peek()) if self._peek() else "the end of the file, which may be cut off"
+            raise RowError(f"line {self._line}", f"a comma or ] must follow a row, not {found}")
+        self._at += 1
+        if self._peek():
+            raise RowError(f"line {self._line}", "something follows the array; a file holds one array of objects")
+
+    def _move_to(self, end: int) -> None:
+        self._line += self._window.count("\n", self._at, end)
+        self._at = end
+
+    def _extend(self) -> bool:
+        if more := self._text.read(max(1 << 16, len(self._window) - self._at)):
+            self._window, self._at = self._window[self._at :] + more, 0
+        return bool(more)
+
+    def _peek(self) -> str:
+        while True:
+            self._move_to(_SPACE.match(self._window, self._at).end())  # type: ignore[union-attr]
+            if self._at < len(self._window) or not self._extend():
+                return self._window[self._at : self._at + 1]
+
+    def _value(self) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._window, self._at)
+            except json.JSONDecodeError as error:
+                may_go_on = error.msg.startswith("Unterminated") or error.pos > len(self._window) - 16
+                if may_go_on and len(self._window) - self._at > limits.MAX_CASE_BYTES:
+                    raise RowError(f"line {self._line}", limits.TOO_LARGE) from None
+                if may_go_on and self._extend():
+                    continue
+                self._move_to(error.pos)
+                raise RowError(f"line {self._line}", _explain(error, "Correct it, or export it again")) from None
+            except (ValueError, RecursionError) as error:
+                raise RowError(f"line {self._line}", _explain(error, "")) from None
+            self._move_to(end)
+            return value

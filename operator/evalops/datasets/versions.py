@@ -1,0 +1,27 @@
+"""The version lock: once a name and version have been active, they stand for the same cases for good."""
+
+from evalops.api.base import Model, timestamp
+from evalops.api.dataset import DatasetSpec
+from evalops.errors import InputError
+from evalops.store.evidence import Evidence
+
+
+class _Lock(Model):
+    digest: str
+    locked_at: str
+
+
+def lock_version(evidence: Evidence, name: str, spec: DatasetSpec, digest: str) -> None:
+    """Raises InputError if this version has been active with other cases, whatever its stage is now."""
+    if spec.version is None:
+        return
+    key = f"versions/datasets/{name}/{spec.version}.json"
+    lock = evidence.load(key, _Lock)
+    if lock is None and spec.stage == "active":
+        lock = evidence.save(key, _Lock(digest=digest, locked_at=timestamp()))
+    if lock and lock.digest != digest:
+        raise InputError(
+            f"the cases of Dataset {name}@{spec.version} have changed since it became active at {lock.locked_at} "
+            f"(from {lock.digest} to {digest}). Give it a new `version`, with `stage: draft` while you edit it, "
+            "or restore the cases; `evalops dataset diff` compares the two digests"
+        )
