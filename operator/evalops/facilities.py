@@ -4,15 +4,17 @@ import os
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from evalops.api.plan import Plan
 from evalops.api.provider import ProviderSpec
 from evalops.api.wire import Share
 from evalops.errors import FatalRunError
+from evalops.store import Store
 
 if TYPE_CHECKING:
     from evalops.providers.connection import Connection
+    from evalops.providers.openai import ChatModel
 
 
 def credential_variable(provider: str) -> str:
@@ -39,6 +41,7 @@ class Laptop:
     """What only a run outside a cluster has."""
 
     folder: Path = Path()  # the run's manifest is in it
+    cache: Store | None = None  # where replies are kept, with --cache
 
 
 class Facilities:
@@ -62,6 +65,11 @@ class Facilities:
             self.stack.push_async_callback(connection.close)
             self._connections[provider] = connection
         return self._connections[provider]
+
+    def chat_model(self, provider: str, name: str, parameters: dict[str, Any]) -> "ChatModel":
+        from evalops.providers.openai import ChatModel
+
+        return ChatModel(self.connection(provider), name, parameters)
 
     def share(self, shares: dict[str, Share]) -> None:
         for provider, share in shares.items():

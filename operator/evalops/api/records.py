@@ -91,6 +91,7 @@ class Answer(Record):
     trace: Trace | None = None
     usage: Usage | None = None
     latency: float | None = None
+    turns: "list[Answer]" = []  # of a conversation: each turn's own output, tool calls, usage and latency
 
 
 class Evaluation(Record):

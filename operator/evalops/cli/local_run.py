@@ -29,6 +29,7 @@ from evalops.text import printable
 @dataclass(frozen=True)
 class Options:
     resume: bool = False
+    cache: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def run_here(loaded: Loaded[EvalRun], inputs: Inputs, evidence: Evidence, option
         inputs = with_earlier_runs(run, inputs, evidence, {})
         if options.resume:
             run = _with_uid(run, _interrupted(run, inputs, evidence) or run.metadata.uid)
-        plan = pin(run, inputs, evidence)
+        plan = pin(run, inputs, evidence, cached=options.cache)
     except InputError as error:  # the runs before this one keep their output
         unresolved = error if isinstance(error, UnresolvedError) else None
         message = loaded.document.error(unresolved.path if unresolved else (), str(error))
@@ -56,8 +57,9 @@ def run_here(loaded: Loaded[EvalRun], inputs: Inputs, evidence: Evidence, option
         return _ended(run, None, ending, bad_input=not unresolved)
     folder = evidence.run(run.metadata.uid)
     ledger = Ledger(folder, plan)
+    laptop = Laptop(loaded.document.path.parent, evidence.store if plan.candidate.cached and options.cache else None)
     try:
-        uvloop.run(_run_with_progress(folder, ledger, Laptop(folder=loaded.document.path.parent)))
+        uvloop.run(_run_with_progress(folder, ledger, laptop))
     except KeyboardInterrupt:
         kept = f"{ledger.done:,} of {plan.results:,} results"
         raise UnavailableError(f"{run.name} was interrupted with {kept} stored; --resume goes on from there") from None

@@ -28,6 +28,7 @@ def run(
     where: Annotated[str | None, typer.Option(help="Run only the cases that meet this CEL condition.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Run at most this many cases, the same each time.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a run that was interrupted.")] = False,
+    cache: Annotated[bool, typer.Option("--cache", help="Reuse earlier replies. Such a run passes no gate.")] = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Run the EvalRuns in these files or folders on this machine, baselines first."""
@@ -44,7 +45,7 @@ def run(
     objects: list[Resource] = list(catalog.objects.values())
     finished = []
     for loaded, inputs in ready:
-        ended = run_here(loaded, inputs, evidence, Options(resume=resume))
+        ended = run_here(loaded, inputs, evidence, Options(resume, cache))
         finished.append(ended)
         objects += [ended.run, *ended.gate_results]
         if output == "text":

@@ -64,9 +64,9 @@ def describe_run(run: EvalRun, results: Sequence[GateResult], conclusion: Conclu
 
 def _figures(summary: Summary) -> Iterator[str]:
     rate = summary.pass_rate
-    trials = f" of {plural(summary.cases, 'case')}" if summary.results != summary.cases else ""
+    unit = f"trials of {plural(summary.cases, 'case')}" if summary.results != summary.cases else "cases"
     yield (
-        f"  {summary.passed:,} of {summary.results:,} {'trials' if trials else 'cases'}{trials} passed: {rate.value:.1%}"
+        f"  {summary.passed:,} of {summary.results:,} {unit} passed: {rate.value:.1%}"
         f" (95% interval {rate.low:.1%} to {rate.high:.1%}). {summary.failed:,} failed, {summary.errored:,} errored."
     )
     figures = [text.format(summary.metrics[name]) for name, text in _METRICS.items() if name in summary.metrics]
