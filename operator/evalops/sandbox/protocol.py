@@ -26,7 +26,7 @@ TRANSFER_SECONDS = 60  # for either side to take or give a message
 
 
 class Code(enum.IntEnum):
-    # Zero is left out: it is what a job that reported nothing leaves behind.
+    # Zero is left out: it is what a job that never began leaves behind.
     FINISHED = 1
     FAILED = 2
     LIMIT = 3

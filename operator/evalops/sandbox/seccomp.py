@@ -93,6 +93,7 @@ _POLICY = {
     "sendmsg": _require(0, HANDOVER_FD) + _ALLOW,
     "socket connect bind execve truncate chmod fchmod fchmodat chown fchown fchownat utimensat": _DENY,
     "listxattr llistxattr flistxattr fallocate": _error(errno.EOPNOTSUPP),
+    "close_range": _require(2, 0) + _ALLOW,  # a flag would give a thread descriptors of its own
     "fork vfork": _error(NO_PROCESSES),
     "clone": _when(0, _THREAD, _ASK, _THREAD) + _error(NO_PROCESSES),
     "kill": _signal(1),

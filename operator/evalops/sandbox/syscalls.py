@@ -16,6 +16,7 @@ NUMBERS: dict[str, tuple[int, int | None]] = {
     "clock_nanosleep": (230, 115),
     "clone": (56, 220),
     "close": (3, 57),
+    "close_range": (436, 436),
     "connect": (42, 203),
     "creat": (85, None),
     "dup": (32, 23),

@@ -22,6 +22,7 @@ from evalops.sandbox import job, kernel, landlock, protocol, seccomp, usage
 from evalops.sandbox.protocol import MAX_OUTPUT, MAX_THREADS, MIB, REPLY, REQUEST, Code
 
 _TICK = 0.02
+_BEGUN = 255  # in the report until its code replaces it. A death before that is no fault of the job
 _TRANSFER_TIME = struct.pack("ll", protocol.TRANSFER_SECONDS, 0)
 _DESCRIPTOR = (socket.SOL_SOCKET, socket.SCM_RIGHTS)
 _RLIMITS = {
@@ -131,6 +132,8 @@ class Worker:
         exit_code = os.waitstatus_to_exitcode(status)
         if exit_code == -signal.SIGKILL:
             return Code.FAULT, "the job was killed from outside; the machine or container may be short of memory"
+        if not report[0]:
+            return Code.FAULT, f"the job's process died while starting, with status {exit_code}"
         if exit_code < 0:
             return Code.FAILED, f"ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"
         return (Code.FAILED, f"exited before its end, with status {exit_code}") if exit_code else None
@@ -148,7 +151,10 @@ class Worker:
             except OSError as error:
                 self.handover.send(f"{_REFUSAL} ({error})".encode())
                 leave(status)
-            os.closerange(3, seccomp.HANDOVER_FD + 1)
+            # In two steps: for a range that reaches RLIMIT_NOFILE, libc may need /proc, and aborts without it.
+            os.closerange(3, seccomp.HANDOVER_FD)
+            os.close(seccomp.HANDOVER_FD)
+            report[0] = _BEGUN
             code, body = job.run(request)
             report[: REPLY.size + len(body)] = REPLY.pack(code, len(body)) + body
             status = 0
