@@ -71,7 +71,7 @@ class DatasetSpec(Versioned):
     fields: dict[str, RowTemplate] = Field(
         {},
         max_length=200,
-        description="Sets a case field, `context.NAME` or `metadata.NAME` from a column's name or a template over `row`.",
+        description="Sets a case field, `context.NAME` or `metadata.NAME` from a column or a template over `row`.",
     )
 
     @field_validator("encoding")

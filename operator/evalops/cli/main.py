@@ -19,6 +19,10 @@ COMMANDS = {
     "run": "run:run",
     "validate": "validate:validate",
     "results": "results:results",
+    "init": "init:init",
+    "dataset": "dataset:dataset",
+    "import": "importing:importing",
+    "diff": "diff:diff",
 }
 _BAD_INPUT, _ERROR = 2, 3
 

@@ -12,7 +12,7 @@ MIN_ANSWER_BYTES = 40
 
 
 def is_contaminated(case: Case, purpose: str | None, prompt: str) -> bool:
-    """Whether a text in a golden or holdout case's answer stands whole in the prompt, in any letter case and spacing."""
+    """Whether a text of a golden or holdout case's answer stands in the prompt, in any letter case and spacing."""
     if purpose not in GUARDED_PURPOSES:
         return False
     if _stands_in(case.expected, prompt):

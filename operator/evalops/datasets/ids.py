@@ -37,6 +37,7 @@ class Ids:
     def __init__(self) -> None:
         self._cases = _KeySet()
         self._trials = _KeySet()
+        self._standings = _KeySet()
         self._copies: dict[int, int] = {}
         self._has_trials: bool | None = None
 
@@ -61,7 +62,13 @@ class Ids:
             while not rows.add(hash(case.id + suffix)):
                 self._copies[key] = copy = self._copies.get(key, 1) + 1
                 case.id = f"{name}-{copy}"
-        return trial is None or self._cases.add(hash(case.id))
+        if trial is None:
+            return True
+        is_new = self._cases.add(hash(case.id))
+        # Otherwise a failed trial could be set aside alone, or counted at a lower risk.
+        if self._standings.add(hash((case.id, case.risk, case.state))) and not is_new:
+            raise ValueError(f"an earlier trial of {quote(case.id)} has another risk or state; give them all the same")
+        return is_new
 
 
 def _repeated(case: Case) -> str:

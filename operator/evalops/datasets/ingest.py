@@ -38,7 +38,7 @@ def ingest(spec: DatasetSpec, evidence: Evidence, file: IO[bytes] | None = None,
 
 def scan(spec: DatasetSpec, file: IO[bytes] | None, name: str, write: Callable[[bytes], object]) -> DatasetStatus:
     """Gives `write` the cases' canonical lines, several at a time."""
-    size = file.seek(0, io.SEEK_END) if file else 0
+    size = file.seek(0, io.SEEK_END) if file and file.seekable() else 0
     digest, written = hashlib.sha256(), 0
 
     def keep(lines: bytes) -> None:

@@ -27,9 +27,15 @@ def fold(column: str) -> str:
     return _SEPARATORS.sub("", unicodedata.normalize("NFKC", column)).casefold()
 
 
+@lru_cache(maxsize=1024)
+def is_field_name(column: str) -> bool:
+    """Whether a column of this name fills a case field when nothing is mapped."""
+    return any(fold(column) == fold(name) for field in _ATTRIBUTES for name in (field, *_ALIASES.get(field, ())))
+
+
 def content_columns(fields: dict[str, str]) -> frozenset[str]:
     """The folded names of the columns that a case needs one of. A table's header is known by them."""
-    names = []
+    names: list[str] = []
     for field in _CONTENT:
         source = fields.get(field, field)
         names += map("".join, _COLUMN_IN_TEMPLATE.findall(source)) if is_template(source) else [source]
@@ -106,7 +112,7 @@ class Mapping:
             elif (column := find_column(source, columns)) is not None:
                 steps.append(_step(field, column))
                 self._unseen.pop(field, None)
-        # A column that `fields` names serves that field alone: with `expected: output`, nothing is scored against itself.
+        # A mapped column serves that field alone: with `expected: output`, no answer is scored against itself.
         mapped = {step.column for step in steps}
         others = [column for column in columns if column not in mapped]
         folded = {fold(column) for column in others}

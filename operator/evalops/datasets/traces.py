@@ -66,7 +66,7 @@ def _parsed(arguments: Any) -> Any:
 
 
 def _calls_in(messages: list[dict[str, Any]]) -> list[ToolCall]:
-    """Ids may be missing or used again, so a result goes to the first unanswered call of the latest turn with its id."""
+    """Ids may be used again, so a result goes to the first unanswered call of the latest turn with its id."""
     calls: list[ToolCall] = []
     waiting: dict[str, list[ToolCall]] = {}
     for message in messages:

@@ -11,11 +11,20 @@ class _Lock(Model):
     locked_at: str
 
 
+def _key(name: str, version: str) -> str:
+    return f"versions/datasets/{name}/{version}.json"
+
+
+def locked_digest(evidence: Evidence, name: str, version: str) -> str | None:
+    lock = evidence.load(_key(name, version), _Lock)
+    return lock.digest if lock else None
+
+
 def lock_version(evidence: Evidence, name: str, spec: DatasetSpec, digest: str) -> None:
     """Raises InputError if this version has been active with other cases, whatever its stage is now."""
     if spec.version is None:
         return
-    key = f"versions/datasets/{name}/{spec.version}.json"
+    key = _key(name, spec.version)
     lock = evidence.load(key, _Lock)
     if lock is None and spec.stage == "active":
         lock = evidence.save(key, _Lock(digest=digest, locked_at=timestamp()))
@@ -23,5 +32,5 @@ def lock_version(evidence: Evidence, name: str, spec: DatasetSpec, digest: str) 
         raise InputError(
             f"the cases of Dataset {name}@{spec.version} have changed since it became active at {lock.locked_at} "
             f"(from {lock.digest} to {digest}). Give it a new `version`, with `stage: draft` while you edit it, "
-            "or restore the cases; `evalops dataset diff` compares the two digests"
+            f"or restore the cases. `evalops dataset diff {name}@{spec.version} MANIFEST` shows the changes"
         )

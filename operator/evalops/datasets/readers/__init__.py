@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import IO, get_args
 
 from evalops.api.dataset import DatasetSpec, Format
@@ -28,6 +28,13 @@ def format_of(name: str) -> Format | None:
     return _EXTENSIONS.get(path.suffix[1:])
 
 
+def open_data(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
 @contextmanager
 def read_rows(spec: DatasetSpec, file: IO[bytes] | None, name: str, content_columns: frozenset[str]) -> Iterator[Rows]:
     """A ValueError, from the reader or from the caller's block, becomes an InputError that names the file."""
@@ -35,6 +42,8 @@ def read_rows(spec: DatasetSpec, file: IO[bytes] | None, name: str, content_colu
         if file is None:
             yield Rows(enumerate(spec.source.inline or (), 1), "row")
             return
+        if not file.seekable():
+            raise ValueError("this is a pipe, not a file; save it first")
         with unpacked(file) as plain:
             reading = Reading(plain, _format(spec, plain, name), spec, content_columns)
             for option, formats in _OPTIONS.items():

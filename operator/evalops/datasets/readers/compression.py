@@ -23,7 +23,7 @@ _DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[], Any]] = {
 
 @contextmanager
 def unpacked(file: IO[bytes]) -> Iterator[IO[bytes]]:
-    """The file itself, or a temporary one. Unpacking first finds a bomb or a cut-off download before any row is read."""
+    """The file itself, or a temporary one. Unpacking first finds a bomb or a cut-off file before any row is read."""
     if file.seek(0, io.SEEK_END) > limits.MAX_BYTES:
         raise ValueError(limits.TOO_BIG)
     head = head_of(file, 4)

@@ -45,7 +45,7 @@ def _encoding(head: bytes) -> str:
 
 def _dialect(head: str, reading: Reading) -> dict[str, Any]:
     """The separator is the one that makes the best header. Counting separators is misled by those within text."""
-    quoting = csv.QUOTE_MINIMAL if reading.spec.quoting else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if reading.spec.quoting else csv.QUOTE_NONE
 
     def header_with(delimiter: str) -> tuple[tuple[bool, int], list[str]]:
         records = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, quoting=quoting)

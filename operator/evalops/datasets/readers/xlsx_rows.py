@@ -104,7 +104,8 @@ def _grid(sheet: CalamineSheet) -> Iterator[list[str]]:
     for (first, column), (last, _) in sheet.merged_cell_ranges:
         merges.setdefault(first, []).append((column - left, last))
     merged: dict[int, tuple[int, str]] = {}
-    for number, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for number, values in enumerate(rows):
         cells = [value if type(value) is str else _text(value) for value in values]
         if merged and any(cells):
             merged = {column: merge for column, merge in merged.items() if merge[0] >= number}

@@ -1,0 +1,221 @@
+"""`evalops dataset show`, `diff`, `export` and `push`."""
+
+import re
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import typer
+
+from evalops.api.dataset import Dataset, DatasetSpec, DatasetStatus
+from evalops.api.fields import REFERENCE_PATTERN
+from evalops.api.records import Case
+from evalops.cli.data_files import SpecSettings, spec_for
+from evalops.cli.options import DEFAULT_STORE, StoreOption, open_evidence
+from evalops.datasets import uploads
+from evalops.datasets.counts import Tally
+from evalops.datasets.ids import Ids
+from evalops.datasets.ingest import ingest
+from evalops.datasets.readers import format_of, open_data
+from evalops.datasets.values import canonical
+from evalops.datasets.versions import locked_digest
+from evalops.errors import InputError
+from evalops.store.evidence import Evidence, hex_of
+from evalops.text import plural, printable, quote, shorten
+
+dataset = typer.Typer(help="Look at, compare, export and upload datasets.", no_args_is_help=True)
+
+_SOURCE_HELP = "A data file, a manifest or a folder of them, or NAME@VERSION or sha256:… of cases in the store."
+SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)]
+Which = Annotated[str | None, typer.Option("--name", help="Which Dataset, if the manifests have several.")]
+
+_MANIFEST = re.compile(rb"""(^|[{,])\s*"?apiVersion"?: *["']?evalops\.io/""", re.MULTILINE)
+_CARD = ("version", "stage", "purpose", "owner", "description", "lineage", "classification", "allowedUse")
+
+
+@dataclass(frozen=True)
+class _Found:
+    evidence: Evidence
+    digest: str
+    spec: DatasetSpec | None = None  # of a manifest
+    status: DatasetStatus | None = None  # unless the cases were in the store already
+
+    def cases(self) -> Iterator[Case]:
+        return self.evidence.cases(self.digest)
+
+
+@contextmanager
+def _find(source: str, name: str | None, settings: list[str] | None, store: str) -> Iterator[_Found]:
+    """Files are read into a scratch store, so that looking at a dataset leaves nothing behind."""
+    path = Path(source)
+    is_stored = not path.exists() and (source.startswith("sha256:") or "@" in source)
+    is_data = not is_stored and not _is_manifest(path)
+    if settings and not is_data:
+        raise InputError(f"--set is for data files, and {source} is none")
+    if is_stored:
+        yield _stored(source, open_evidence(store))
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        evidence = open_evidence(scratch)
+        if is_data:
+            with open_data(path) as file:
+                status = ingest(spec_for(path, settings), evidence, file, source)
+            yield _Found(evidence, str(status.digest), status=status)
+        else:
+            read = _from_manifests(path, name, evidence, open_evidence(store))
+            yield _Found(evidence, str(read.status.digest), read.spec, read.status)
+
+
+def _is_manifest(path: Path) -> bool:
+    if not path.is_file() or path.suffix.lower() not in (".yaml", ".yml", ".json"):
+        return path.is_dir()
+    with open_data(path) as file:
+        return bool(_MANIFEST.search(file.read(2 << 20).removeprefix(b"\xef\xbb\xbf")))
+
+
+def _from_manifests(path: Path, name: str | None, evidence: Evidence, store: Evidence) -> Dataset:
+    from evalops.cli.catalog import Catalog
+    from evalops.manifests.load import Manifests, load_manifests
+
+    manifests = load_manifests([path])
+    datasets = manifests.of(Dataset)
+    chosen = [loaded for loaded in datasets if name in (None, loaded.resource.name)]
+    if len(chosen) != 1:
+        names = ", ".join(loaded.resource.name for loaded in datasets)
+        raise InputError(f"{path} has the Datasets {names}; choose with --name" if names else f"{path} has no Dataset")
+    catalog = Catalog(Manifests([chosen[0]], manifests.others), evidence, uploads=store)
+    read: Dataset = catalog.lookup(Dataset, chosen[0].resource.name)
+    return read
+
+
+def _stored(source: str, evidence: Evidence) -> _Found:
+    reference = source if "@" in source else f"any@{source}"
+    name, _, pin = reference.partition("@")
+    if re.fullmatch(REFERENCE_PATTERN, reference):
+        digest = pin if pin.startswith("sha256:") else locked_digest(evidence, name, pin)
+        if digest and evidence.has(f"datasets/{hex_of(digest)}.jsonl.zst"):
+            return _Found(evidence, digest)
+    raise InputError(
+        f"{source} is no file, and the store has no such cases; it keeps those that `evalops run` has read"
+    )
+
+
+def _recount(found: _Found) -> DatasetStatus:
+    ids, tally = Ids(), Tally()
+    for case in filter(ids.admit, found.cases()):
+        tally.add(case)
+    return DatasetStatus(digest=found.digest, cases=tally.cases, counts=tally.counts())
+
+
+@dataset.command()
+def show(
+    source: SourceArgument,
+    limit: Annotated[int, typer.Option(min=0, help="How many cases to show.")] = 3,
+    name: Which = None,
+    settings: SpecSettings = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Show a dataset's card, its counts and its first cases, as they were understood."""
+    with _find(source, name, settings, store) as found:
+        status = found.status or _recount(found)
+        print(f"{plural(status.cases or 0, 'case')}, {found.digest}")
+        card = found.spec.dump() if found.spec else {}
+        facts = {field: card.get(field) for field in _CARD} | {"encoding": status.encoding}
+        for field, counts in status.counts or ():
+            facts[field] = ", ".join(f"{value} {count:,}" for value, count in counts.items())
+        for field, fact in facts.items():
+            if fact:
+                print(f"  {field}: {printable(fact)}")
+        for case in islice(found.cases(), limit):
+            print()
+            for field, value in msgspec.to_builtins(case).items():
+                print(f"  {field}: {printable(quote(value, 200))}")
+
+
+@dataset.command()
+def diff(
+    old: Annotated[str, typer.Argument(help=_SOURCE_HELP)],
+    new: Annotated[str, typer.Argument(help="The same.")],
+    name: Which = None,
+    settings: SpecSettings = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """List the cases that were added, removed and changed. Exits 1 if there are any."""
+    from evalops.datasets.diff import changes
+
+    totals: Counter[str] = Counter()
+    with _find(old, name, settings, store) as before, _find(new, name, settings, store) as after:
+        for kind, case, fields in changes(before.cases(), after.cases()) if before.digest != after.digest else ():
+            totals[kind] += 1
+            trial = "" if case.trial is None else f" trial {case.trial}"
+            print(printable(f"{kind} {case.id}{trial}: {quote(case.input or case.turns or case.output)}"))
+            for field, (was, now) in fields.items():
+                print(f"  {field}: {printable(_contrast(was, now))}")
+    if totals:
+        print(", ".join(f"{totals[kind]:,} {kind}" for kind in ("added", "removed", "changed")))
+        raise typer.Exit(1)
+    print("the same cases" + ("" if before.digest == after.digest else ", in another order"))
+
+
+def _contrast(was: object, now: object) -> str:
+    """From shortly before the first difference, which may lie deep in a long text."""
+    old, new = canonical(was).decode(), canonical(now).decode()
+    start = max(next((n for n, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), 0) - 30, 0)
+    return " -> ".join(("…" if start else "") + shorten(text[start:], 80) for text in (old, new))
+
+
+@dataset.command()
+def export(
+    source: SourceArgument,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file. By default, standard output.")] = None,
+    form: Annotated[
+        Literal["jsonl", "csv", "xlsx"] | None,
+        typer.Option("--format", help="By default from the output's extension, or jsonl."),
+    ] = None,
+    name: Which = None,
+    settings: SpecSettings = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Write a dataset's cases, with their ids, in a form that needs no mapping."""
+    from evalops.datasets.export import write_csv, write_xlsx
+
+    chosen = form or (output.suffix.lower()[1:] if output else "jsonl")
+    if chosen not in ("jsonl", "csv", "xlsx"):
+        raise InputError(f"{output}: name it .jsonl, .csv or .xlsx, or set --format")
+    if output and output.exists() and Path(source).exists() and output.samefile(source):
+        raise InputError(f"{output} is the source; export to another file")
+    terminal = output is None and sys.stdout.isatty()
+    if terminal and chosen != "jsonl":
+        raise InputError(f"{chosen} is not for a terminal; set --output FILE")
+    with _find(source, name, settings, store) as found, tempfile.TemporaryFile() as draft:
+        if chosen == "jsonl":
+            for line in map(canonical, found.cases()):
+                draft.write((printable(line.decode()).encode() if terminal else line) + b"\n")
+        else:
+            (write_csv if chosen == "csv" else write_xlsx)(found.cases, draft)
+        draft.seek(0)
+        with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
+            shutil.copyfileobj(draft, file)
+            file.flush()
+
+
+@dataset.command()
+def push(
+    file: Annotated[Path, typer.Argument(help="A data file.")],
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Upload a data file, and print the digest for a Dataset's source.digest."""
+    with open_data(file) as content:
+        digest = uploads.push(open_evidence(store), content, str(file))
+    print(digest)
+    form = format_of(file.name)
+    advice = f"source: {{digest: {digest}}}" + (f" and format: {form}" if form else "")
+    print(f"In the Dataset's spec, set {advice}", file=sys.stderr)
