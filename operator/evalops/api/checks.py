@@ -7,13 +7,14 @@ from pydantic import Field
 from evalops.api.base import Model, Validation
 from evalops.api.fields import Regex
 
+CheckType = Literal[
+    "equals", "contains", "regex", "number", "json", "jsonSchema", "cel", "toolCalls", "state", "pii", "fromCase"
+]
 Match = Literal["any", "none", "all", "ordered", "exact"]
 
 
 class Check(Model):
-    type: Literal["equals", "contains", "regex", "number", "json", "jsonSchema", "cel"] = Field(
-        description="What to test."
-    )
+    type: CheckType = Field(description="What to test.")
     value: Any = Field(
         None, description="What to compare with: a value with templates at its leaves. By default, `expected`."
     )
@@ -27,13 +28,17 @@ class Check(Model):
     validations = (
         Validation("!has(self.tolerance) || self.type == 'number'", "tolerance is for checks of type number"),
         Validation(
-            "!(self.type in ['json', 'jsonSchema', 'cel'])"
+            "!(self.type in ['json', 'jsonSchema', 'cel', 'pii', 'fromCase'])"
             " || !(has(self.match) || has(self.extractValue) || self.ignoreCase)",
-            "checks of type json, jsonSchema and cel take no match, extractValue or ignoreCase",
+            "checks of type json, jsonSchema, cel, pii and fromCase take no match, extractValue or ignoreCase",
         ),
         Validation(
-            "!has(self.match) || !(self.type in ['equals', 'number']) || self.match in ['any', 'none', 'all']",
-            "checks of type equals and number take match: any, none or all",
+            "!(self.type in ['toolCalls', 'state']) || !(has(self.extract) || has(self.extractValue) || self.ignoreCase)",
+            "checks of type toolCalls and state take no extract, extractValue or ignoreCase",
+        ),
+        Validation(
+            "!has(self.match) || !(self.type in ['equals', 'number', 'state']) || self.match in ['any', 'none', 'all']",
+            "checks of type equals, number and state take match: any, none or all",
         ),
         Validation(
             "!has(self.match) || !(self.type in ['contains', 'regex']) || self.match != 'exact'",

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import Any, NoReturn
 
-import jsonschema_rs
 import msgspec
 
 from evalops.api.checks import Check
@@ -25,6 +24,15 @@ def parse_json(text: str) -> Any:
         raise MeasurementError("the JSON is nested too deeply, or holds a number too large to read") from None
     except msgspec.DecodeError:
         return NOT_JSON
+
+
+def structured(value: Any) -> Any:
+    """A list or an object may come as JSON text, which is all that a spreadsheet's cell can hold."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+        return value
+    if (parsed := parse_json(value)) is NOT_JSON:
+        raise MeasurementError(f"{quote(value)} begins like JSON, and is not")
+    return parsed
 
 
 def same_json(one: Any, other: Any) -> bool:
@@ -51,6 +59,8 @@ def _refuse_fetch(uri: str) -> NoReturn:
 
 @lru_cache(maxsize=64)
 def _validator(schema: str) -> Any:
+    import jsonschema_rs
+
     parsed = parse_json(schema)
     if not isinstance(parsed, dict) or not parsed:
         raise MeasurementError(f"the value must be a JSON Schema, not {quote(schema)}")

@@ -1,6 +1,8 @@
 """Checks that compare the output with a value, or with a list of them."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -8,7 +10,7 @@ from typing import Any, TypeVar
 from evalops.api.checks import Check
 from evalops.api.scope import CaseScope
 from evalops.errors import MeasurementError
-from evalops.evaluators.checks.finding import Finding, Test
+from evalops.evaluators.checks.finding import Finding, Test, UnfitError
 from evalops.evaluators.checks.structure import NOT_JSON, parse_json, same_json
 from evalops.expressions.patterns import compile_pattern
 from evalops.text import as_text, quote
@@ -35,7 +37,9 @@ def _texts_of(check: Check, value: Any) -> list[str]:
 
 
 def _fold(check: Check) -> Callable[[str], str]:
-    return str.casefold if check.ignore_case else str
+    """An accented letter is one letter, however it was typed."""
+    case = str.casefold if check.ignore_case else str
+    return lambda text: unicodedata.normalize("NFC", case(text))
 
 
 def _matched(check: Check, items: list[Any], found: list[bool], output: str, verbs: tuple[str, str]) -> Finding:
@@ -63,7 +67,7 @@ def _searched(check: Check, items: list[T], end_of: Callable[[T, int], int | Non
 
 def equals(check: Check, value: Any) -> Test:
     items, fold = items_of(check, value), _fold(check)
-    if check.match == "all" and "" in items:
+    if check.match == "all" and any(as_text(item).strip() in ("", "{}", "[]") for item in items):
         raise MeasurementError("the value is empty")
 
     def is_equal(output: str, item: Any) -> bool:
@@ -125,8 +129,18 @@ def number(check: Check, value: Any) -> Test:
     def test(scope: CaseScope) -> Finding:
         output = scope.output()
         if (given := _as_number(output)) is None:
-            # Like an unmatched `extract`, this fails whichever way the check is meant.
-            return check.negate, lambda: f"{quote(output)} is not a number"
+            raise UnfitError(f"{quote(output)} is not a number")
         return _matched(check, items, [abs(given - each) <= tolerance for each in wanted], output, ("is", "is not"))
+
+    return test
+
+
+def pii(_check: Check, _value: None) -> Test:
+    from evalops.pii import find_pii  # its patterns take a while to compile
+
+    def test(scope: CaseScope) -> Finding:
+        # Kinds only: a reason is shown in statuses and reports, where the value must not spread.
+        kinds = Counter(sighting.kind for sighting in find_pii(scope.output()))
+        return not kinds, lambda: "found " + (", ".join(f"{kind} ({n:,})" for kind, n in kinds.items()) or "none")
 
     return test

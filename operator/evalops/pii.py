@@ -1,0 +1,141 @@
+"""Finds personal data and secrets in text.
+
+Every repetition is bounded, or ends its pattern, so time is linear in the text.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+
+class Sighting(NamedTuple):
+    kind: str
+    start: int
+    end: int
+
+
+def _digits(text: str) -> str:
+    return "".join(filter(str.isdigit, text))
+
+
+def _luhn(text: str) -> bool:
+    weighted = (int(digit) << (place % 2) for place, digit in enumerate(reversed(_digits(text))))
+    return sum(sum(divmod(number, 10)) for number in weighted) % 10 == 0
+
+
+def _iban(text: str) -> bool:
+    compact = text.replace(" ", "").replace("-", "")
+    return int("".join(str(int(character, 36)) for character in compact[4:] + compact[:4])) % 97 == 1
+
+
+def _chinese_id(text: str) -> bool:
+    values = (10 if character in "Xx" else int(character) for character in reversed(text))
+    return sum(value << place for place, value in enumerate(values)) % 11 == 1
+
+
+def _spanish_id(text: str) -> bool:
+    return "TRWAGMYFPDXBNJZSQVHLCKE"[int(text[:8]) % 23] == text[-1]
+
+
+def _has_digits(fewest: int, most: int) -> Callable[[str], bool]:
+    return lambda text: fewest <= len(_digits(text)) <= most
+
+
+def _is_random(text: str) -> bool:
+    """Tells a key from a slug such as sk-learn-model-selection."""
+    return not text.islower() or any(map(str.isdigit, text))
+
+
+_IBAN_LENGTHS = {
+    15: "NO",
+    16: "BE",
+    18: "DK FI FO GL NL",
+    19: "MK SI",
+    20: "AT BA EE KZ LT LU XK",
+    21: "CH HR LI LV",
+    22: "BG BH CR DE GB GE IE ME RS VA",
+    23: "AE GI IL IQ",
+    24: "AD CZ ES MD PK RO SA SE SK TN VG",
+    25: "PT",
+    26: "IS TR",
+    27: "FR GR IT MC MR SM",
+    28: "AL AZ BY CY DO GT HU LB PL",
+    29: "BR EG PS QA UA",
+    30: "JO KW MU",
+    31: "MT SC",
+}
+_IBANS = "|".join(
+    rf"(?:{countries.replace(' ', '|')})\d\d(?:[ -]?[A-Z0-9]){{{length - 4}}}"
+    for length, countries in _IBAN_LENGTHS.items()
+)
+_KEYS = (
+    r"sk-[\w-]{20,300}|[sr]k_(?:live|test)_\w{16,300}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|gh[pousr]_\w{30,300}"
+    r"|github_pat_\w{30,300}|glpat-[\w-]{20,300}|xox[abeprs]-[\w-]{10,300}|hf_[A-Za-z0-9]{30,300}"
+)
+
+
+class _Shape(NamedTuple):
+    kind: str
+    pattern: re.Pattern[str]  # its first group is the value
+    confirm: Callable[[str], bool]
+
+
+def _shape(kind: str, pattern: str, confirm: Callable[[str], bool] = bool) -> _Shape:
+    # ASCII, since Chinese puts no space before a number.
+    return _Shape(kind, re.compile(pattern, re.ASCII), confirm)
+
+
+def _number(kind: str, pattern: str, confirm: Callable[[str], bool] = bool) -> _Shape:
+    """One that is no part of a word or of a decimal fraction."""
+    return _shape(kind, rf"(?<![A-Za-z0-9])(?<!\d\.)({pattern})(?![A-Za-z0-9]|\.\d)", confirm)
+
+
+_CARD, _ID, _PHONE, _KEY = "card number", "national id", "phone number", "API key"
+_EMAIL = _shape(
+    "e-mail address",
+    r"(?<![\w.%+-])([\w.%+-]++@(?![23]x\.(?:png|jpe?g|webp)\b)(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24})",
+)
+_SECRETS = (
+    _shape(_KEY, rf"(?<![A-Za-z0-9])({_KEYS})", _is_random),
+    _shape(_KEY, r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+)"),
+    _shape(_KEY, r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s]*+)"),
+)
+_NUMBERS = (
+    _number("IBAN", rf"(?=[A-Za-z]{{2}}\d\d)(?i:{_IBANS})", _iban),
+    _number(_CARD, r"[2-6]\d{12,18}|[2-6]\d{3}(?:(?:[ .-]\d{4}){3}|[ .-]\d{6}[ .-]\d{4,5})", _luhn),
+    _number(_CARD, r"[2-6]\d{3}(?:[ -]\d{4}){3}[ -]\d{3}", _luhn),
+    _number(_ID, r"(?!000|666|9)\d{3}(?:-(?!00)\d\d-| (?!00)\d\d )(?!0000)\d{4}"),  # United States
+    _number(_ID, r"[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z] ?\d\d ?\d\d ?\d\d ?[A-D]"),  # United Kingdom
+    _number(_ID, r"[1-9]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]", _chinese_id),
+    _number(_ID, r"[1-79]\d\d-\d{3}-\d{3}", _luhn),  # Canada
+    _number(_ID, r"\d{8}-?[A-Z]", _spanish_id),
+    _shape(_PHONE, r"(?<![\w+])(\+[1-9](?:[ ().-]{0,2}\d){7,14})(?!\d)", lambda text: text.count(".") != 1),
+    _number(_PHONE, r"(?:\([2-9]\d\d\)[ -]?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}"),  # North America
+    _number(_PHONE, r"\(?0[1-9]\d{0,3}\)?[ -]\d{3,8}(?:[ -]\d{3,4})?|0[1-9](?:[ .]\d\d){4}", _has_digits(10, 12)),
+    _number(_PHONE, r"1[3-9]\d(?:[ -]?\d{4}){2}"),  # Chinese mobiles
+    _shape(
+        _PHONE,
+        r"(?i:phone|\btel\b|\bmobile|\bcall (?:me |us )?(?:at|on)|电话|手机|電話)"
+        r"[^\d\n]{0,16}+(?!\d{4}-\d\d-\d\d)(\d(?:[ -]?\d){6,14})(?!\d)",
+    ),
+)
+_SOME_NUMBER = re.compile(r"\d(?:[ ().-]{0,2}\d){5}", re.ASCII)  # every one of _NUMBERS has it
+
+# One character for one, so that places stay true: full-width forms, and typographic spaces and dashes.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_PLAIN |= dict.fromkeys((0xA0, 0x2007, 0x2009, 0x202F, 0x3000), 32) | dict.fromkeys(range(0x2010, 0x2014), 45)
+
+
+def find_pii(text: str) -> Iterator[Sighting]:
+    """Kind by kind, so sightings are not in the text's order, and may overlap."""
+    if not text.isascii():
+        text = text.translate(_PLAIN)
+    shapes = (*([_EMAIL] if "@" in text else ()), *_SECRETS, *(_NUMBERS if _SOME_NUMBER.search(text) else ()))
+    for kind, pattern, confirm in shapes:
+        position = 0
+        while match := pattern.search(text, position):
+            if confirm(match[1]):
+                yield Sighting(kind, *match.span(1))
+                position = match.end()
+            else:  # a real one may begin inside it
+                position = match.start() + 1
