@@ -71,6 +71,13 @@ def _unmet(requires: Requires, table: Table) -> Iterator[str]:
             if not any(refers_to(reference, pin.name, pin.version, pin.digest) for pin in pins)
         ]:
             yield f"the gate requires {kind} {_listed(lacking)}, which the run lacks; add it to spec.{kind}s"
+    idle = [
+        *(f"dataset {name}" for name, code in table.datasets.items() if code not in table.dataset),
+        *(f"evaluator {name}" for name, column in table.outcomes.items() if column.count(0) == table.size),
+    ]
+    required = {f"{kind} {name_of(reference)}" for kind, references, _ in groups for reference in references}
+    if empty := [what for what in idle if what in required]:
+        yield f"the gate requires {_listed(empty)}, for which the run has no case; check case states and select"
     yield from unmet_by_spec(requires, table.plan.spec, table.plan.candidate.target.kind)
     if requires.repeats:
         sample = View(table).sample(table.in_datasets(list(map(name_of, requires.datasets)) or table.datasets))

@@ -1,0 +1,29 @@
+"""`evalops diff`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from evalops.cli.options import DEFAULT_STORE, StoreOption, open_evidence
+from evalops.errors import InputError
+from evalops.reports.diff import as_json, as_lines, diff_of
+from evalops.store.evidence import Evidence, RunEvidence
+
+
+def diff(
+    baseline: Annotated[str, typer.Argument(metavar="A", help="The earlier run: its name or its UID.")],
+    candidate: Annotated[str, typer.Argument(metavar="B", help="The run to compare with it.")],
+    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="json adds the outputs.")] = "text",
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Compare two runs: what changed, and every case that newly fails or is newly fixed."""
+    evidence = open_evidence(store)
+    found = diff_of(_ended(evidence, baseline), _ended(evidence, candidate))
+    typer.echo(as_json(found) if output == "json" else "\n".join(as_lines(found)))
+
+
+def _ended(evidence: Evidence, name: str) -> RunEvidence:
+    folder, _ = evidence.find_run(name)
+    if folder.ending() is None:
+        raise InputError(f"run {name} has not finished; compare it once it has")
+    return folder
