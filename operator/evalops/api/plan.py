@@ -31,6 +31,7 @@ class PinnedGate(Pin):
 
 class PinnedProvider(Pin):
     spec: ProviderSpec
+    ca: str | None = None  # the PEM text that spec.tls refers to
 
 
 class PinnedRun(Model):

@@ -1,14 +1,22 @@
 """The Provider kind."""
 
-from typing import Literal
+import re
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evalops.api.base import MESSAGE, READY, Column, DigestStatus, Model, Resource, Validation
 from evalops.api.fields import PATTERN_ADVICE
 
 URL_PATTERN = r"^https?://[^/@?#\s]+(/[^?#\s]*)?$"
 PATTERN_ADVICE[URL_PATTERN] = "an http:// or https:// URL with no password or query in it"
+HEADER_PATTERN = r"^[-A-Za-z0-9_.]+$"
+PATTERN_ADVICE[HEADER_PATTERN] = "a header's name, of letters, digits and dashes"
+LINE_PATTERN = r"^[ -~]*$"
+PATTERN_ADVICE[LINE_PATTERN] = "one line of ASCII text"
+
+Line = Annotated[str, Field(pattern=LINE_PATTERN, max_length=4096)]
 
 
 class KeyRef(Model):
@@ -19,6 +27,10 @@ class KeyRef(Model):
 class Credential(Model):
     secret_key_ref: KeyRef | None = Field(None, description="The Secret that runner pods read on a cluster.")
     env: str | None = Field(None, min_length=1, max_length=253, description="The variable that a laptop reads.")
+    header: str | None = Field(
+        None, pattern=HEADER_PATTERN, max_length=128, description="The header it is sent in. By default the protocol's."
+    )
+    prefix: Line | None = Field(None, description="What stands before it. By default `Bearer ` in Authorization only.")
 
     validations = (Validation("has(self.secretKeyRef) || has(self.env)", "set secretKeyRef, env or both"),)
 
@@ -26,6 +38,15 @@ class Credential(Model):
 class Limits(Model):
     concurrency: int | None = Field(None, ge=1, description="The most calls in flight at once.")
     requests_per_minute: int | None = Field(None, ge=1, description="The most calls started in a minute.")
+    tokens_per_minute: int | None = Field(None, ge=1, description="The most input and output tokens in a minute.")
+
+
+class Authority(Model):
+    config_map_key_ref: KeyRef = Field(description="The ConfigMap that holds its certificates, as PEM.")
+
+
+class Tls(Model):
+    ca: Authority = Field(description="The certificate authority to trust, in place of the public ones.")
 
 
 class Price(Model):
@@ -34,15 +55,40 @@ class Price(Model):
 
 
 class ProviderSpec(Model):
-    protocol: Literal["openai"] = Field(description="The API that it speaks.")
+    protocol: Literal["openai", "anthropic", "http"] = Field(description="The API that it speaks.")
     url: str = Field(pattern=URL_PATTERN, max_length=2048, description="The base URL, such as https://host/v1.")
     credential: Credential | None = Field(None, description="Where its API key is kept.")
     limits: Limits | None = Field(None, description="Limits that all shards and runs share.")
     prices: dict[str, Price] = Field({}, description="Prices by model name. Without one, cost is unknown.")
+    headers: dict[str, Line] = Field({}, max_length=32, description="Sent with each call. They are not secret.")
+    query: dict[str, str] = Field({}, max_length=32, description="Added to each URL, such as api-version.")
+    tls: Tls | None = Field(None, description="For an endpoint with a private CA. Verification is always on.")
+    allow_containers: bool = Field(False, description="Whether a candidate's own code may be given the credential.")
+
+    validations = (Validation("!has(self.tls) || self.url.startsWith('https://')", "tls needs an https:// url"),)
+
+    @field_validator("url")
+    @classmethod
+    def _has_host(cls, url: str) -> str:
+        if not ((parts := urlsplit(url)).hostname and parts.port != 0):  # both raise ValueError on nonsense
+            raise ValueError("it needs a host, and a port above 0 if it has one")
+        return url
+
+    @field_validator("headers")
+    @classmethod
+    def _may_be_sent(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name in headers:
+            if not re.fullmatch(HEADER_PATTERN, name):
+                raise ValueError(f"{name!r} is not {PATTERN_ADVICE[HEADER_PATTERN]}")
+            if name.lower() in ("authorization", "api-key", "x-api-key"):
+                raise ValueError(f"{name} would be stored with every run; use credential, with its header and prefix")
+            if name.lower() in ("content-length", "transfer-encoding"):
+                raise ValueError(f"remove {name}: evalops sets that itself")
+        return headers
 
 
 class Provider(Resource):
-    """How to reach a model, with its credential, limits and prices."""
+    """How to reach a model or service, with its credential, limits and prices."""
 
     plural = "providers"
     short_names = ("evprov",)
