@@ -52,7 +52,7 @@ class Model(BaseModel):
         if rules := [validation for validation in self.validations if not validation.is_transition]:
             scope = {"self": self.dump()}
             for validation in rules:
-                if not compile_condition(validation.rule, _SELF).holds(scope):
+                if not compile_condition(validation.rule, _SELF, reads_text=False).holds(scope):
                     raise ValueError(validation.message)
         return self
 

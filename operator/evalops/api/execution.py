@@ -45,5 +45,6 @@ class Execution(Model):
     deadline: Duration = Field("6h", description="How long the run may take, once it has started.")
     start_deadline: Duration = Field("10m", description="How long the run may wait for its references or its pods.")
     retries: int = Field(4, ge=0, le=20, description="How often a failed call is tried again, and a failed pod.")
+    stop_when_blocked: bool = Field(False, description="Stop as soon as no remaining result could save a gate.")
     resources: Resources = Field(default_factory=Resources, description="The runner container's requests and limits.")
     pod: Pod = Field(default_factory=Pod, description="Where runner pods are placed.")

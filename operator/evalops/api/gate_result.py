@@ -29,6 +29,7 @@ class GateResultSpec(Model):
     components: Labels = Field({}, description="The run's components.")
     plan_digest: Digest | None = Field(None, description="Of all that was pinned. Absent if the run never started.")
     gate_digest: Digest | None = Field(None, description="Of the Gate's content.")
+    earlier_attempts: int = Field(0, description="Earlier runs of this candidate on the same cases and evaluators.")
     datasets: list[Pin] = Field([], description="The Datasets that were pinned.")
     evaluators: list[Pin] = Field([], description="The Evaluators that were pinned.")
     providers: list[Pin] = Field([], description="The Providers that were pinned.")

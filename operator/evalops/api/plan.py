@@ -75,6 +75,7 @@ class Plan(Model):
     started_at: str
     results: int
     shards: int
+    earlier_attempts: int = 0
 
     @property
     def parallelism(self) -> int:
@@ -102,6 +103,7 @@ class Ending(Model):
     at: str | None = None
     batches: int = 0  # the batches that count
     done: int = 0
+    critical_attempts: list[str] = []  # other attempts that had a critical failure by then
 
     @classmethod
     def failed(cls, reason: str, message: str) -> Self:

@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 import typer
 
 from evalops.store import open_store
-from evalops.store.evidence import Evidence
+from evalops.store.evidence import LOCAL_NAMESPACE, Evidence
 
 DEFAULT_STORE = ".evalops"
-LOCAL_NAMESPACE = "_local"  # no cluster's namespace has this name, so a shared bucket keeps the two apart
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifests, folders of them, or - for stdin.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's name (the newest of that name) or its UID.")]

@@ -26,8 +26,9 @@ def _tidy(message: str) -> str:
 
 
 class Condition:
-    def __init__(self, source: str, names: frozenset[str]) -> None:
+    def __init__(self, source: str, names: frozenset[str], reads_text: bool = True) -> None:
         self.source = source
+        self._reads_text = reads_text
         self._names = names.intersection(re.findall(r"\w+", source))
         try:
             self._program = _environment(names).compile(source)
@@ -38,7 +39,7 @@ class Condition:
     def value(self, scope: Scope) -> Any:
         values = pick(scope, self._names)
         # The CEL library cuts a string at its first NUL, which would hide the rest from `!output.contains(...)`.
-        encoded = msgspec.json.encode(values)
+        encoded = msgspec.json.encode(values) if self._reads_text else b""
         if b"\\u0000" in encoded and _ESCAPED_NUL.search(encoded):
             raise ExpressionError(f"condition {quote(self.source)} cannot read text that holds a NUL character")
         result = self._program.eval(data=values)

@@ -37,6 +37,7 @@ def pending_gate_result(run: EvalRun, gate: str, plan: Plan | None) -> GateResul
         pinned = {
             "components": plan.candidate.components,
             "plan_digest": plan.digest,
+            "earlier_attempts": plan.earlier_attempts,
             "gate_digest": next(pin.digest for pin in plan.inputs.gates if pin.name == gate),
             "datasets": _pins(plan.inputs.datasets),
             "evaluators": _pins(plan.inputs.evaluators),

@@ -12,6 +12,7 @@ from evalops.api.records import Work, case_key
 from evalops.api.run import EvalRun
 from evalops.errors import InputError
 from evalops.planning.work import Workload
+from evalops.store.attempts import Attempts
 from evalops.store.evidence import Evidence, RunEvidence
 from evalops.store.lines import Spool, read_lines
 
@@ -53,7 +54,7 @@ def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) 
         )
         _deal((line for queue in queues.values() for line in read_lines(queue.finish())), plan, folder)
     evidence.index_run(run.name, run.metadata.uid)
-    return folder.save_plan(plan)
+    return folder.save_plan(plan.model_copy(update={"earlier_attempts": Attempts(evidence, plan).begin()}))
 
 
 def _urgency(inputs: Inputs, evidence: Evidence) -> Callable[[Work], str]:

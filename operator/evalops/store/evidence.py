@@ -16,6 +16,8 @@ from evalops.store.lines import read_lines
 
 M = TypeVar("M", bound=Model)
 
+LOCAL_NAMESPACE = "_local"  # no cluster's namespace has this name, so a shared bucket keeps the two apart
+
 decode_case = msgspec.json.Decoder(Case).decode
 decode_work = msgspec.json.Decoder(Work).decode
 decode_result = msgspec.json.Decoder(Result).decode
@@ -60,6 +62,10 @@ class Folder:
 
 
 class RunEvidence(Folder):
+    @property
+    def namespace(self) -> "Evidence":
+        return Evidence(self.store, self.path.partition("/")[0])
+
     def plan(self) -> Plan | None:
         return self.load("plan.json", Plan)
 
