@@ -92,7 +92,9 @@ def test_the_range_of_a_means_lower_end_holds_whatever_the_unknowns_were(known, 
 
 def coverage(interval_of, truth, rounds=2000):
     random = np.random.default_rng(5)
-    return np.mean([low <= truth <= high for low, high in (interval_of(random) for _ in range(rounds))])
+    covered = np.mean([low <= truth <= high for low, high in (interval_of(random) for _ in range(rounds))])
+    print(f"covered {covered:.1%}")
+    return covered
 
 
 def chances(random, mean, correlation, cases):

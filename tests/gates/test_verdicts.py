@@ -5,8 +5,9 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
-from tests.project import evaluation, manifest
+from tests.project import ROOT, evaluation, manifest
 
 
 def rows(marks, **fields):
@@ -173,6 +174,13 @@ def test_the_shard_count_changes_nothing(project):
     rules = [{"min": 0.3, "by": "scenario", "bound": "lower"}, {"metric": "latencyP95", "max": 6}]
     one, five = (project.run(evaluation(cases, rules=rules, execution={"shards": shards})) for shards in (1, 5))
     assert (one.status["summary"], one.verdict["rules"]) == (five.status["summary"], five.verdict["rules"])
+
+
+def test_the_manuals_gate_passes_a_good_run(project):
+    gate = yaml.safe_load((ROOT / "docs/gates.md").read_text().split("```yaml\n")[1].split("```")[0])
+    dataset, evaluator, _, run = evaluation(rows("P" * 40, risk="high", latency=1.5), baseline={"run": "old"})
+    project.run(named(evaluation(dataset["spec"]["source"]["inline"]), "old"))
+    assert outcome_of(project.run([dataset, evaluator, gate, run])) == (0, "passed", [])
 
 
 def test_rates_need_no_scipy(project):

@@ -87,7 +87,8 @@ def mean_lower(low: Floats, high: Floats, span: Range) -> Range:
         reach = mean - span.low if math.isfinite(span.low) else max(abs(mean), 1.0)
         return max(span.low, mean - max(factor * math.sqrt(squares), reach * unseen / (cases + unseen)))
 
-    squares, known = _squares(low, high), low[low == high]
+    squares, exact = _squares(low, high), low == high
+    known = low if exact.all() else low[exact]
     return Range(end(least, squares.high, _most_equal(low, high)), end(most, squares.low, _most_equal(known, known)))
 
 
@@ -115,5 +116,9 @@ def _squares(low: Floats, high: Floats) -> Range:
 
 def _most_equal(low: Floats, high: Floats) -> int:
     """The most values that can be equal."""
-    starts, ends = np.sort(low.round(9)), np.sort(high.round(9))
-    return int((np.searchsorted(starts, starts, "right") - np.searchsorted(ends, starts, "left")).max(initial=1))
+    starts, ends = low.round(9), high.round(9)
+    starts.sort()
+    ends.sort()
+    open_at = np.arange(1, len(starts) + 1, dtype=np.int32)
+    open_at -= np.searchsorted(ends, starts)
+    return int(open_at.max(initial=1))

@@ -2,13 +2,14 @@
 
 import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalops.analysis.intervals import POSITIVE, UNIT, Floats, Range, mean_lower, rate_lower, tango_upper
 from evalops.analysis.samples import Limits, Pair, Sample, limits_of
-from evalops.analysis.table import floats
+from evalops.analysis.table import Rows, floats
 from evalops.api.gate import RATES, Bound
 from evalops.errors import MeasurementError
 from evalops.text import plural
@@ -34,6 +35,10 @@ class Values(NamedTuple):
     span: Range
     binary: bool = False  # by design, whatever the results are
 
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.low, self.high)
+
 
 def percentile(values: Floats, percent: int) -> float:
     """By nearest rank, which is always a value that occurred."""
@@ -41,24 +46,24 @@ def percentile(values: Floats, percent: int) -> float:
     return float(np.partition(values, rank)[rank])
 
 
-def _all_of(drawn: int, among: Floats, trials: Floats) -> Floats:
+def _all_of(drawn: int, among: NDArray[Any], trials: Rows) -> Floats:
     """C(among, drawn) / C(trials, drawn)."""
-    chance = among / trials
+    chance: Floats = among / trials
     for taken in range(1, drawn):
         chance *= np.maximum(among - taken, 0) / (trials - taken)
     return chance
 
 
 def _rates(metric: str, drawn: int, sample: Sample) -> Values:
-    trials = sample.trials.astype(np.float64)
+    trials = sample.trials
     if drawn > (fewest := int(sample.trials.min())):
         raise MeasurementError(f"{metric} needs {drawn} trials of each case, and one has {fewest}; raise repeats")
     passes = sample.totals(sample.passes())
     if "@" in metric:
-        low, high = (1 - _all_of(drawn, trials - end, trials) for end in passes)
+        rates = passes.each(lambda end: 1 - _all_of(drawn, trials - end, trials))
     else:
-        low, high = (_all_of(drawn, end, trials) for end in passes)
-    return Values(low, high, UNIT, binary=int(sample.trials.max()) == drawn)
+        rates = passes.each(lambda end: _all_of(drawn, end, trials))
+    return Values(*rates, UNIT, binary=int(sample.trials.max()) == drawn)
 
 
 def _amounts(metric: str, sample: Sample) -> Limits:
@@ -74,7 +79,7 @@ def case_values(metric: str, sample: Sample) -> Values:
         return _rates(metric, drawn, sample)
     if metric not in TOTALS:
         return Values(*sample.means(sample.reported(metric)), sample.view.span(metric))
-    low, high = (np.asarray(end, np.float64) for end in sample.totals(_amounts(metric, sample)))
+    low, high = sample.totals(_amounts(metric, sample)).each(lambda end: np.asarray(end, np.float64))
     most = math.inf if metric == "cost" else float(sample.trials.max())
     return Values(low, high, Range(0.0, most), binary=most == 1)
 
@@ -118,10 +123,10 @@ def differences(metric: str, paired: Pair) -> Values:
     binary = now.binary and before.binary
     reach = now.span.high - now.span.low
     if metric not in TOTALS:
-        return Values(before.low - now.high, before.high - now.low, Range(-reach, reach), binary)
+        return Values(*before.limits.less(now.limits), Range(-reach, reach), binary)
     # Fewer trials must not pass for fewer failures or a lower cost.
     scale = paired.now.trials / paired.before.trials
-    return Values(now.low - before.high * scale, now.high - before.low * scale, Range(-reach, reach), binary)
+    return Values(*now.limits.less(before.limits.each(lambda end: end * scale)), Range(-reach, reach), binary)
 
 
 def upper_end(worse: Values) -> Range:
@@ -141,7 +146,7 @@ def drop(metric: str, paired: Pair, bound: Bound = "point") -> Range:
         return Range(-math.inf if math.isnan(least) else least, math.inf if math.isnan(most) else most)
     worse = differences(metric, paired)
     if bound == "point":
-        return _point(Limits(worse.low, worse.high), total=metric in TOTALS)
+        return _point(worse.limits, total=metric in TOTALS)
     return upper_end(worse).times(paired.now.cases if metric in TOTALS else 1)
 
 

@@ -1,6 +1,6 @@
 """The rows that a figure is taken from, and what each of them is known to be at the least and at the most."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +18,15 @@ class Limits(NamedTuple):
 
     low: NDArray[Any]
     high: NDArray[Any]
+
+    def each(self, rising: Callable[[NDArray[Any]], NDArray[Any]]) -> "Limits":
+        """Applies a function that keeps order. Where nothing is unknown, one array serves as both ends."""
+        low = rising(self.low)
+        return Limits(low, low if np.array_equal(self.low, self.high) else rising(self.high))
+
+    def less(self, other: "Limits") -> "Limits":
+        low = self.low - other.high
+        return Limits(low, low if self.low is self.high and other.low is other.high else self.high - other.low)
 
 
 def is_known(values: Floats, span: Range) -> Mask:
@@ -79,9 +88,11 @@ class Sample:
         keys = view.table.keys[rows]
         first = np.ones(len(rows), np.bool_)
         first[1:] = keys[1:] != keys[:-1]
-        self.starts = np.flatnonzero(first).astype(np.int32)
-        self.trials = np.diff(self.starts, append=np.int32(len(rows)))
+        self.starts = np.arange(len(rows), dtype=np.int32)[first]
         self.cases = len(self.starts)
+        self.trials: Rows = np.broadcast_to(np.int32(1), self.cases)
+        if self.cases < len(rows):
+            self.trials = np.diff(self.starts, append=np.int32(len(rows)))
 
     @cached_property
     def keys(self) -> NDArray[np.uint64]:
@@ -91,10 +102,12 @@ class Sample:
         """From rows to cases."""
         if self.cases == len(self.rows):
             return limits
-        return Limits(*(np.add.reduceat(end, self.starts, dtype=np.float64) for end in limits))
+        return limits.each(lambda end: np.add.reduceat(end, self.starts, dtype=np.float64))
 
     def means(self, limits: Limits) -> Limits:
-        return Limits(*(end / self.trials for end in self.totals(limits)))
+        if self.cases == len(self.rows):
+            return limits
+        return self.totals(limits).each(lambda end: end / self.trials)
 
     def passes(self) -> Limits:
         outcomes = self.view.outcomes[self.rows]
@@ -107,6 +120,8 @@ class Sample:
     def reported(self, metric: str) -> Limits:
         """The mean over the evaluators that apply to each row."""
         table, span = self.view.table, self.view.span(metric)
+        if len(self.view.evaluators) == 1:
+            return limits_of(floats(table.reported[self.view.evaluators[0]][metric])[self.rows], span)
         low, high, count = (np.zeros(len(self.rows)) for _ in range(3))
         for name in self.view.evaluators:
             applies = codes(table.outcomes[name])[self.rows] > 0
@@ -120,6 +135,8 @@ class Sample:
 
     def find(self, other: "Sample") -> tuple[Mask, Rows]:
         """Which of the other's cases this sample has too, and their places in it."""
+        if np.array_equal(self.keys, other.keys):
+            return np.ones(other.cases, np.bool_), np.arange(other.cases, dtype=np.int32)
         if not self.cases:
             return np.zeros(other.cases, np.bool_), np.zeros(0, np.intp)
         places = np.searchsorted(self.keys, other.keys).clip(max=self.cases - 1)
@@ -144,4 +161,4 @@ class Pair(NamedTuple):
 
 def pair(now: Sample, before: Sample) -> Pair:
     found, places = before.find(now)
-    return Pair(now.only(np.flatnonzero(found)), before.only(places))
+    return Pair(now if found.all() else now.only(np.flatnonzero(found)), before.only(places))

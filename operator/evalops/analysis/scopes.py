@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +69,11 @@ class Slicer:
             self._rows.append(row)
             self._slices.append(self._codes.setdefault(name, len(self._codes)))
 
-    def split(self, ordered: NDArray[np.intp], size: int) -> Iterator[tuple[str, NDArray[np.intp]]]:
+    @property
+    def count(self) -> int:
+        return len(self._codes)
+
+    def split(self, ordered: NDArray[Any], size: int) -> Iterator[tuple[str, NDArray[Any]]]:
         """Each slice that has some of these rows, with its rows in their given order."""
         if len(self._codes) > MAX_SLICES:
             raise MeasurementError(f"{self._by} has over {MAX_SLICES:,} values; slice by a coarser field")

@@ -5,6 +5,7 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from evalops.api.records import OUTCOME_RANK, Result, case_key
 
 Codes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
-Rows = NDArray[np.intp]
+Rows = NDArray[np.signedinteger[Any]]
 
 # Outcomes in their order of precedence. Zero is for an evaluator that does not apply.
 CODES = {outcome: rank + 1 for outcome, rank in OUTCOME_RANK.items()}
@@ -120,7 +121,7 @@ class Table:
     @cached_property
     def by_case(self) -> Rows:
         """Every row, with the trials of a case side by side. No sum over it depends on the order of arrival."""
-        return np.argsort(self.keys, kind="stable")
+        return np.argsort(self.keys, kind="stable").astype(np.int32)
 
     def in_datasets(self, names: Iterable[str]) -> Mask:
         wanted = np.zeros(256, np.bool_)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from evalops.cli.options import DEFAULT_STORE, StoreOption, open_evidence
+from evalops.cli.options import DEFAULT_STORE, NamespaceOption, StoreOption, open_evidence
 from evalops.errors import InputError
 from evalops.reports.diff import as_json, as_lines, diff_of
 from evalops.store.evidence import Evidence, RunEvidence
@@ -15,9 +15,10 @@ def diff(
     candidate: Annotated[str, typer.Argument(metavar="B", help="The run to compare with it.")],
     output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="json adds the outputs.")] = "text",
     store: StoreOption = DEFAULT_STORE,
+    namespace: NamespaceOption = None,
 ) -> None:
     """Compare two runs: what changed, and every case that newly fails or is newly fixed."""
-    evidence = open_evidence(store)
+    evidence = open_evidence(store, namespace)
     found = diff_of(_ended(evidence, baseline), _ended(evidence, candidate))
     typer.echo(as_json(found) if output == "json" else "\n".join(as_lines(found)))
 

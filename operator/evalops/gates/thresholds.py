@@ -48,7 +48,7 @@ def _against(subject: str, tested: Range, name: str, threshold: float, unknown: 
     elif math.isinf(tested.high):
         figure = "unknown" if math.isinf(tested.low) else f"{low} or more"
     else:
-        figure = f"{low} to {high}"
+        figure = f"{high} or less" if math.isinf(tested.low) else f"{low} to {high}"
     relation = {
         Standing.HOLDS: "meets",
         Standing.OPEN: "may or may not meet",

@@ -8,22 +8,24 @@ from evalops.api.verdict import Verdict
 from evalops.gates.decide import decide
 from evalops.gates.facts import Facts
 
-_ALWAYS_UP_TO = 10_000
+_FEW_RESULTS, _FEW_SLICES = 10_000, 200
 _LOOKS = 32
 
 
 class Watcher:
     """Decides the gates as `conclude` would, with the remaining results unknown, so the two cannot disagree.
 
-    A look costs time in proportion to the run. A large run is therefore looked at only after a critical failure,
-    whenever its failures have doubled, and 32 times in between.
+    A look costs time in proportion to the results and slices. A large run is therefore looked at only after a
+    critical failure, whenever its failures have doubled, and 32 times in between. It is not thread-safe.
     """
 
     def __init__(self, facts: Facts) -> None:
         """The table holds every planned trial, those with no result yet as NOT_RUN."""
         self._facts = facts
         self._reasons = Reasons(facts.table.plan)
-        self._stride = max(1, (facts.table.size - _ALWAYS_UP_TO) // _LOOKS)
+        slices = sum(slicer.count for slicer in facts.table.slicers.values())
+        small = facts.table.size <= _FEW_RESULTS and slices <= _FEW_SLICES
+        self._stride = 1 if small else max(1, facts.table.size // _LOOKS)
         self._unseen = self._failures = self._failures_seen = 0
         self.blocked = self._look()
 

@@ -66,4 +66,6 @@ def _baseline(evidence: Evidence, plan: Plan) -> Table | None:
         return None
     run = evidence.run(pinned.uid)
     earlier = run.started_plan()
-    return tabulate(earlier, run.results(earlier, NOT_RUN), [rule for rule in rules_of(plan) if rule.needs_baseline])
+    # Only the candidate is sliced.
+    rules = [rule.model_copy(update={"by": None}) for rule in rules_of(plan) if rule.needs_baseline]
+    return tabulate(earlier, run.results(earlier, NOT_RUN), rules)
