@@ -158,3 +158,12 @@ def test_a_terminal_gets_a_progress_bar_and_no_control_sequence_from_an_answer(p
     assert "BLOCKED" in ran
     assert json.loads(listed)["output"] == sequences
     assert not any(part in ran + listed for part in ("\x1b]", "\x07", "\x9b"))
+
+
+def test_validate_reports_a_rule_that_the_dataset_is_too_small_ever_to_meet(project):
+    ran = project.cli(
+        "validate", project.write("eval.yaml", evaluation([RIGHT], rules=[{"min": 0.97, "bound": "lower"}]))
+    )
+    assert ran.code == 2
+    assert "Gate release: spec.rules[0]: rule rule-0 can never be met" in ran.err
+    assert "125 cases" in ran.err

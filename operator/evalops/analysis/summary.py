@@ -8,6 +8,7 @@ import numpy as np
 from evalops.analysis.bounded import Tallies, clip, stored_size
 from evalops.analysis.intervals import POSITIVE, rate_lower, rate_upper
 from evalops.analysis.metrics import PERCENTILES, case_values, measure, percentile
+from evalops.analysis.reasons import Reasons
 from evalops.analysis.samples import Sample, View, is_known
 from evalops.analysis.scopes import MAX_SLICES
 from evalops.analysis.table import CODES, FAILED, PASSED, Table, codes, floats
@@ -51,31 +52,6 @@ class Spending:
         tokens = (total if abs(total) < 2**63 else float(total) for total in self._totals[:2])
         known = zip(names, (*tokens, round(self._totals[2] / _ONE, 12)), self._lacking, strict=True)
         return {name: total for name, total, lacking in known if self.calls and not lacking}
-
-
-class Reasons:
-    """Says why a result did not pass, and whether that is critical."""
-
-    def __init__(self, plan: Plan) -> None:
-        deciders = [evaluator for evaluator in plan.inputs.evaluators if not evaluator.spec.advisory]
-        self._deciders = {evaluator.name for evaluator in deciders}
-        self._grave = {evaluator.name for evaluator in deciders if evaluator.spec.severity == "critical"}
-
-    def is_critical(self, result: Result) -> bool:
-        """Whether a critical case or evaluator gave the result its outcome."""
-        return result.case.risk == "critical" or (
-            bool(self._grave)
-            and any(each.outcome == result.outcome and each.evaluator in self._grave for each in result.evaluations)
-        )
-
-    def of(self, result: Result) -> str:
-        causes = [
-            each for each in result.evaluations if each.outcome == result.outcome and each.evaluator in self._deciders
-        ]
-        if result.error or not causes:
-            return shorten(result.error or "no evaluator decides this case", 500)
-        cause = min(causes, key=lambda each: each.evaluator not in self._grave)
-        return shorten(f"{cause.evaluator}: {cause.reason or cause.outcome}", 500)
 
 
 class Totals:

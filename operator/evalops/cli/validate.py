@@ -1,16 +1,22 @@
 """`evalops validate`."""
 
 import tempfile
+from collections.abc import Iterator
 
 import msgspec
 
 from evalops.api.dataset import Dataset
+from evalops.api.fields import name_of
+from evalops.api.gate import Gate
 from evalops.api.run import EvalRun
 from evalops.cli.catalog import Catalog
 from evalops.cli.options import DEFAULT_STORE, Paths, RunLabels, Settings, StoreOption, open_evidence
 from evalops.cli.run import in_running_order
-from evalops.manifests.load import load_manifests
+from evalops.errors import InputError
+from evalops.gates.review import review
+from evalops.manifests.load import Loaded, Manifests, load_manifests
 from evalops.manifests.overrides import parse_overrides
+from evalops.store.evidence import Evidence
 from evalops.text import plural, printable, quote
 
 
@@ -27,6 +33,19 @@ def validate(
             print(f"Dataset {loaded.resource.name}: {plural(status.cases, 'case')}, {status.digest}. The first:")
             for field, value in msgspec.to_builtins(next(evidence.cases(status.digest))).items():
                 print(f"  {field}: {printable(quote(value, 100))}")
-        for run in in_running_order(manifests.of(EvalRun)):
-            catalog.inputs_of(run)
+        runs = in_running_order(manifests.of(EvalRun))
+        if problems := [problem for run in runs for problem in _unmeetable(run, manifests, catalog, evidence)]:
+            raise InputError("\n".join(problems))
     print(f"{plural(len(manifests.objects), 'object')}: valid")
+
+
+def _unmeetable(run: Loaded[EvalRun], manifests: Manifests, catalog: Catalog, evidence: Evidence) -> Iterator[str]:
+    inputs, documents = catalog.inputs_of(run), {gate.resource.name: gate.document for gate in manifests.of(Gate)}
+    sizes = {
+        dataset.name: len({hash(case.id) for case in evidence.cases(dataset.digest) if case.state == "approved"})
+        for dataset in (inputs.datasets if inputs.gates else ())
+    }
+    for gate in inputs.gates:
+        cases = sum(sizes.get(name, 0) for name in list(map(name_of, gate.spec.requires.datasets)) or sizes)
+        for problem in review(gate.spec, run.resource.spec, inputs.evaluators, cases):
+            yield f"{documents[gate.name].explain(problem)} (in EvalRun {run.resource.name})"

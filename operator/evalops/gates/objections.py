@@ -22,6 +22,7 @@ REQUIREMENT_NOT_MET = "RequirementNotMet"
 NOT_ACTIVE = "NotActive"
 SELECTED_CASES = "SelectedCases"
 CACHED_REPLIES = "CachedReplies"
+CONTAMINATED = "Contaminated"
 NO_BASELINE = "NoBaseline"
 RUN_NOT_COMPLETED = "RunNotCompleted"
 
@@ -110,6 +111,9 @@ def objections(gate: GateSpec, facts: Facts, ending: Ending | None) -> Iterator[
         yield _objection(SELECTED_CASES, "the run has only selected cases; run it without select, --where or --limit")
     if facts.circumstances.cached:
         yield _objection(CACHED_REPLIES, "the run used cached replies; run it without the cache")
+    if plan.contaminated:
+        message = f"the target's prompt holds the answer to {_listed(plan.contaminated)}; take it out of the prompt"
+        yield _objection(CONTAMINATED, message)
     if gate.requires.baseline and plan.spec.baseline and facts.baseline is None:
         message = (
             "the gate requires a baseline, and no passed run matches; run and label one, or rescore an earlier run"

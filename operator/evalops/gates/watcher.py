@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evalops.analysis.summary import Reasons
+from evalops.analysis.reasons import Reasons
 from evalops.api.records import Result
 from evalops.api.verdict import Verdict
 from evalops.gates.decide import decide

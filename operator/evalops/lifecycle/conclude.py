@@ -1,6 +1,7 @@
 """From a run's stored results to its summary and verdicts."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from evalops.analysis.comparison import Contrast
 from evalops.analysis.summary import Totals, summarize, summarize_evaluators
@@ -26,7 +27,8 @@ def recompute(evidence: Evidence, plan: Plan) -> Conclusion:
     run = evidence.run(plan.run.uid)
     if (ending := run.ending()) is None:
         raise UnavailableError(f"run {plan.run.name} has not ended, so it has no conclusion yet")
-    return conclusion_of(plan, ending, run.results(plan, NOT_RUN), _baseline(evidence, plan), circumstances_of(plan))
+    circumstances = replace(circumstances_of(plan), critical_attempts=tuple(ending.critical_attempts))
+    return conclusion_of(plan, ending, run.results(plan, NOT_RUN), _baseline(evidence, plan), circumstances)
 
 
 def conclusion_of(

@@ -10,13 +10,16 @@ from evalops.api.fields import RISKS
 from evalops.api.plan import Candidate, Inputs, Plan, plan_digest
 from evalops.api.records import Work, case_key
 from evalops.api.run import EvalRun
+from evalops.datasets.contamination import is_contaminated
 from evalops.errors import InputError
 from evalops.planning.work import Workload
 from evalops.store.attempts import Attempts
 from evalops.store.evidence import Evidence, RunEvidence
 from evalops.store.lines import Spool, read_lines
+from evalops.text import shorten
 
 MAX_RESULTS = 100_000_000
+MAX_CONTAMINATED = 1000
 RESULTS_PER_SHARD = 250
 DEFAULT_SHARDS = 4
 _FAILED_BEFORE = "failed before"
@@ -33,7 +36,11 @@ def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) 
         urgency_of = _urgency(inputs, evidence)
         queues = {urgency: stack.enter_context(Spool()) for urgency in _URGENCY}
         encode, results = msgspec.json.Encoder().encode, 0
+        candidate = _candidate(run, inputs, evidence, cached)
+        prompt, contaminated = candidate.target.prompt_text(), list[str]()
         for scope in workload.cases():
+            if prompt and len(contaminated) < MAX_CONTAMINATED and is_contaminated(scope.case, scope.purpose, prompt):
+                contaminated.append(shorten(f"{scope.dataset}/{scope.case.id}", 80))
             for work in workload.work_of(scope):
                 queues[urgency_of(work)].write(encode(work) + b"\n")
                 results += 1
@@ -46,7 +53,8 @@ def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) 
             run=run.metadata.model_copy(update={"annotations": {}}),
             spec=run.spec,
             inputs=inputs,
-            candidate=_candidate(run, inputs, evidence, cached),
+            candidate=candidate,
+            contaminated=contaminated,
             digest=plan_digest(run.spec, inputs),
             started_at=timestamp(),
             results=results,

@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from evalops.analysis.comparison import Contrast, changes
-from evalops.analysis.summary import Reasons
+from evalops.analysis.reasons import Reasons
 from evalops.analysis.table import NOT_RUN, tabulate
 from evalops.api.plan import Plan
 from evalops.api.records import Record, case_key

@@ -25,9 +25,10 @@ class Outbox:
         self._hurry = asyncio.Event()
         self._acknowledged = asyncio.Event()
 
-    def add(self, line: bytes) -> None:
-        if not self._lines:
-            self._oldest_held = monotonic()
+    def add(self, line: bytes, urgent: bool = False) -> None:
+        """An urgent result counts as overdue, so no new case starts until it is acknowledged."""
+        if urgent or not self._lines:
+            self._oldest_held = -math.inf if urgent else monotonic()
         self._lines.append(line)
         self._size += len(line)
 

@@ -6,7 +6,9 @@ from typing import IO, Any, Protocol
 
 import msgspec
 
-from evalops.api.records import Work, unanswered
+from evalops.analysis.reasons import Reasons
+from evalops.api.plan import Plan
+from evalops.api.records import Result, Work, unanswered
 from evalops.api.wire import MAX_RESULT_BYTES, Ack
 from evalops.runner.examiner import Examiner
 from evalops.runner.outbox import Outbox
@@ -29,6 +31,22 @@ class Link(Protocol):
         """Returns once the batch is durable. An empty one only asks for news."""
 
 
+class _Alarm:
+    """Under stopWhenBlocked, the results after which a shard asks at once whether to go on."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._reasons = Reasons(plan)
+        self._results = self._failures = 0
+
+    def rings_for(self, result: Result) -> bool:
+        """At each doubling, which costs few round trips. Counting results lets it hear of other shards' failures."""
+        self._results += 1
+        if result.outcome != "failed":
+            return self._results.bit_count() == 1
+        self._failures += 1
+        return 1 in (self._failures.bit_count(), self._results.bit_count()) or self._reasons.is_critical(result)
+
+
 async def run_shard(examiner: Examiner, shard: int, link: Link) -> None:
     """Raises FatalRunError, after it has delivered what was finished, if the run cannot go on."""
     plan = examiner.facilities.plan
@@ -46,7 +64,8 @@ async def run_shard(examiner: Examiner, shard: int, link: Link) -> None:
         left = ((seq, decode_work(line)) for seq, is_stored, line in lines if not is_stored)
         outbox = Outbox(post)
         width = min(plan.spec.execution.concurrency, stored.count(0))
-        workers = [asyncio.create_task(_work_through(left, examiner, outbox)) for _ in range(width)]
+        alarm = _Alarm(plan) if plan.spec.execution.stop_when_blocked else None
+        workers = [asyncio.create_task(_work_through(left, examiner, outbox, alarm)) for _ in range(width)]
         working: asyncio.Future[Any] = asyncio.gather(*workers)
         delivery = asyncio.create_task(outbox.deliver())
         try:
@@ -62,7 +81,9 @@ async def run_shard(examiner: Examiner, shard: int, link: Link) -> None:
             raise fault
 
 
-async def _work_through(left: Iterator[tuple[int, Work]], examiner: Examiner, outbox: Outbox) -> None:
+async def _work_through(
+    left: Iterator[tuple[int, Work]], examiner: Examiner, outbox: Outbox, alarm: _Alarm | None
+) -> None:
     for seq, work in left:
         result = await examiner.examine(seq, work)
         try:
@@ -71,6 +92,6 @@ async def _work_through(left: Iterator[tuple[int, Work]], examiner: Examiner, ou
                 raise ValueError(f"it is larger than {MAX_RESULT_BYTES >> 20} MiB")
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
             line = _encode(unanswered(seq, work, examiner.evaluators, f"the result cannot be stored: {error}"))
-        outbox.add(line + b"\n")
+        outbox.add(line + b"\n", urgent=alarm is not None and alarm.rings_for(result))
         if outbox.is_backed_up():
             await outbox.drain()
