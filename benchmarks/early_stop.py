@@ -26,15 +26,14 @@ def calls(server: ScriptedServer, folder: Path, **run: object) -> int:
 
 def main() -> None:
     for size in SIZES:
-        for fault, risk in (("a critical case", "critical"), ("a case that failed in the baseline", "medium")):
+        for fault, risk in (("a critical case", "critical"), ("a case that failed before", "medium")):
             with ScriptedServer() as server, tempfile.TemporaryDirectory() as scratch:
                 server.reply = lambda _: chat("ok")
                 rows = [{"input": str(n), "expected": "ok"} for n in range(size - 1)]
                 rows.append({"input": "last", "expected": "no", "risk": risk})
                 Path(scratch, "cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
                 whole = calls(server, Path(scratch))
-                baseline = {"baseline": {"run": "candidate"}} if risk == "medium" else {}
-                early = calls(server, Path(scratch), execution={"stopWhenBlocked": True}, **baseline)
+                early = calls(server, Path(scratch), execution={"stopWhenBlocked": True})
                 print(f"{fault}: {early} calls instead of {whole:,}, {whole / early:.0f}x fewer (target 10)")
 
 

@@ -30,12 +30,13 @@ def test_a_critical_failure_at_the_end_of_the_file_stops_the_run_at_its_start(pr
     assert len(server.calls) < CASES / 10
 
 
-def test_cases_that_failed_in_the_baseline_run_first(project, server):
+@pytest.mark.parametrize("compared", [{}, {"baseline": {"run": "before"}}])
+def test_cases_that_failed_before_run_first(project, server, compared):
     wrong = set(range(CASES - 5, CASES))
     failing(server, wrong)
     project.run(manifests(project, server, gates=[]), "--set", "metadata.name=before")
     failing(server, wrong)
-    ran = project.run(manifests(project, server, rules=[{"metric": "failures", "max": 4}], baseline={"run": "before"}))
+    ran = project.run(manifests(project, server, rules=[{"metric": "failures", "max": 4}], **compared))
     assert ran.verdict["outcome"] == "blocked"
     assert len(server.calls) < CASES / 10
 

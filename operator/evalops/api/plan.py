@@ -7,6 +7,7 @@ from evalops.api.dataset import Purpose
 from evalops.api.evaluator import EvaluatorSpec
 from evalops.api.gate import GateSpec
 from evalops.api.gate_result import Pin
+from evalops.api.judge import CalibrationStatus
 from evalops.api.provider import ProviderSpec
 from evalops.api.records import Outcome
 from evalops.api.run import EvalRunSpec, FinalPhase
@@ -23,6 +24,7 @@ class PinnedDataset(Pin):
 
 class PinnedEvaluator(Pin):
     spec: EvaluatorSpec
+    calibration: CalibrationStatus | None = None  # of a judge
 
 
 class PinnedGate(Pin):
@@ -75,11 +77,20 @@ class Plan(Model):
     started_at: str
     results: int
     shards: int
+    work: str  # the folder of its work lists, so that those of a start that was cut short never mix in
     earlier_attempts: int = 0
 
     @property
     def parallelism(self) -> int:
         return min(self.spec.execution.parallelism or self.shards, self.shards)
+
+    def uncalibrated(self) -> frozenset[str]:
+        """The judges that had no current, passing calibration at the run's start."""
+        return frozenset(
+            each.name
+            for each in self.inputs.evaluators
+            if each.spec.any_judge and not (each.calibration and each.calibration.vouches_at(self.started_at))
+        )
 
     def seqs(self, shard: int) -> range:
         return range(shard, self.results, self.shards)

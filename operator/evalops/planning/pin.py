@@ -1,5 +1,6 @@
 """Freezes a run: its plan and each shard's work list go into the store, and nothing later reaches them."""
 
+import secrets
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
@@ -9,7 +10,7 @@ from evalops.api.base import timestamp
 from evalops.api.fields import RISKS
 from evalops.api.plan import Candidate, Inputs, Plan, plan_digest
 from evalops.api.records import Work, case_key
-from evalops.api.run import EvalRun
+from evalops.api.run import EvalRun, EvalRunSpec
 from evalops.datasets.contamination import is_contaminated
 from evalops.errors import InputError
 from evalops.planning.work import Workload
@@ -20,6 +21,7 @@ from evalops.text import shorten
 
 MAX_RESULTS = 100_000_000
 MAX_CONTAMINATED = 1000
+RECENT_RUNS = 20
 RESULTS_PER_SHARD = 250
 DEFAULT_SHARDS = 4
 _FAILED_BEFORE = "failed before"
@@ -33,7 +35,7 @@ def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) 
         return plan
     with ExitStack() as stack:
         workload = Workload(run.spec, inputs, evidence, stack)
-        urgency_of = _urgency(inputs, evidence)
+        urgency_of = _urgency(run.spec, inputs, evidence)
         queues = {urgency: stack.enter_context(Spool()) for urgency in _URGENCY}
         encode, results = msgspec.json.Encoder().encode, 0
         candidate = _candidate(run, inputs, evidence, cached)
@@ -58,6 +60,7 @@ def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) 
             digest=plan_digest(run.spec, inputs),
             started_at=timestamp(),
             results=results,
+            work=secrets.token_hex(4),
             shards=min(results, run.spec.execution.shards or min(DEFAULT_SHARDS, -(-results // RESULTS_PER_SHARD))),
         )
         _deal((line for queue in queues.values() for line in read_lines(queue.finish())), plan, folder)
@@ -65,13 +68,19 @@ def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) 
     return folder.save_plan(plan.model_copy(update={"earlier_attempts": Attempts(evidence, plan).begin()}))
 
 
-def _urgency(inputs: Inputs, evidence: Evidence) -> Callable[[Work], str]:
-    """Critical cases run first, then those that failed in the baseline, then the rest by risk."""
-    failed: set[int] = set()
-    if inputs.baseline:
-        baseline = evidence.run(inputs.baseline.uid)
-        results = baseline.results(baseline.started_plan())
-        failed = {case_key(result.dataset, result.case.id) for result in results if result.outcome == "failed"}
+def _failed_before(inputs: Inputs, evidence: Evidence) -> set[int]:
+    """In the baseline, and in the latest run that ended on any of the same datasets."""
+    names = inputs.purposes().keys()
+    recent = (evidence.run(uid) for uid in evidence.run_uids()[:RECENT_RUNS])
+    related = (run for run in recent if run.ending() and names & run.started_plan().inputs.purposes().keys())
+    runs = {next(related, None), inputs.baseline and evidence.run(inputs.baseline.uid)}
+    results = (result for run in runs if run for result in run.results(run.started_plan()))
+    return {case_key(result.dataset, result.case.id) for result in results if result.outcome == "failed"}
+
+
+def _urgency(spec: EvalRunSpec, inputs: Inputs, evidence: Evidence) -> Callable[[Work], str]:
+    """Critical cases run first, then those that failed before if the run may stop early, then the rest by risk."""
+    failed = _failed_before(inputs, evidence) if spec.execution.stop_when_blocked else set()
 
     def urgency_of(work: Work) -> str:
         if failed and work.case.risk != "critical" and case_key(work.dataset, work.case.id) in failed:

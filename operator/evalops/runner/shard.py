@@ -15,6 +15,7 @@ from evalops.runner.outbox import Outbox
 from evalops.store.evidence import decode_work
 from evalops.store.lines import read_lines
 
+FIRST_WORKERS = 4
 _encode = msgspec.json.Encoder().encode
 
 
@@ -37,6 +38,8 @@ class _Alarm:
     def __init__(self, plan: Plan) -> None:
         self._reasons = Reasons(plan)
         self._results = self._failures = 0
+        # Each result lets one more worker in, so the likeliest failures are known before many calls are made.
+        self.entry = asyncio.Semaphore(FIRST_WORKERS)
 
     def rings_for(self, result: Result) -> bool:
         """At each doubling, which costs few round trips. Counting results lets it hear of other shards' failures."""
@@ -84,6 +87,8 @@ async def run_shard(examiner: Examiner, shard: int, link: Link) -> None:
 async def _work_through(
     left: Iterator[tuple[int, Work]], examiner: Examiner, outbox: Outbox, alarm: _Alarm | None
 ) -> None:
+    if alarm:
+        await alarm.entry.acquire()
     for seq, work in left:
         result = await examiner.examine(seq, work)
         try:
@@ -95,3 +100,7 @@ async def _work_through(
         outbox.add(line + b"\n", urgent=alarm is not None and alarm.rings_for(result))
         if outbox.is_backed_up():
             await outbox.drain()
+        if alarm:
+            alarm.entry.release()
+    if alarm:
+        alarm.entry.release()

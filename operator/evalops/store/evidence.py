@@ -90,12 +90,11 @@ class RunEvidence(Folder):
     def save_conclusion(self, conclusion: Conclusion) -> Conclusion:
         return self.save("conclusion.json", conclusion)
 
-    # Work lists are kept under the plan's digest, so those of a start that was cut short never mix with another's.
     def put_work(self, plan: Plan, shard: int, lines: IO[bytes]) -> None:
-        self.put(f"work/{hex_of(plan.digest)}/{shard}.jsonl.zst", lines)
+        self.put(f"work/{plan.work}/{shard}.jsonl.zst", lines)
 
     def open_work(self, plan: Plan, shard: int) -> IO[bytes]:
-        return self.open(f"work/{hex_of(plan.digest)}/{shard}.jsonl.zst")
+        return self.open(f"work/{plan.work}/{shard}.jsonl.zst")
 
     def put_batch(self, number: int, batch: bytes) -> bool:
         return self.put(f"results/{number:08}.jsonl.zst", batch)
