@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-STATE = ROOT / ".cluster"
+STATE = Path(os.environ.get("EVALOPS_CLUSTER_STATE") or ROOT / ".cluster")
 KUBECONFIG = STATE / "kubeconfig"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evalops"
 NODE_TOOLS = Path(os.environ.get("KUBE_NODE_TOOLS", "/opt/k8s"))

@@ -15,6 +15,7 @@ RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's name (the n
 StoreOption = Annotated[
     str, typer.Option("--store", envvar="EVALOPS_STORE", help="The local store: a folder, or s3://bucket/prefix.")
 ]
+NamespaceOption = Annotated[str | None, typer.Option("--namespace", "-n", help="This namespace of the cluster.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Set a field of each EvalRun, such as components.gitSha=3f2a9c1."),
@@ -23,5 +24,10 @@ RunLabels = Annotated[list[str] | None, typer.Option("--label", metavar="NAME=VA
 Output = Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="json prints a List of every object.")]
 
 
-def open_evidence(store: str) -> Evidence:
+def open_evidence(store: str, namespace: str | None = None) -> Evidence:
+    """With a namespace, the cluster's, which can only be read."""
+    if namespace is not None:
+        from evalops.cli.cluster import Cluster
+
+        return Cluster(namespace).evidence()
     return Evidence(open_store(store), LOCAL_NAMESPACE)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalops.cli.options import DEFAULT_STORE, RunName, StoreOption, open_evidence
+from evalops.cli.options import DEFAULT_STORE, NamespaceOption, RunName, StoreOption, open_evidence
 from evalops.reports.rows import result_line
 
 
@@ -13,9 +13,10 @@ def results(
     run: RunName,
     failed: Annotated[bool, typer.Option("--failed", help="Only those that did not pass, errors included.")] = False,
     store: StoreOption = DEFAULT_STORE,
+    namespace: NamespaceOption = None,
 ) -> None:
     """Print a JSON line for each case and trial of a run."""
-    folder, plan = open_evidence(store).find_run(run)
+    folder, plan = open_evidence(store, namespace).find_run(run)
     ending = folder.ending()
     if ending is None:
         print(f"{plan.run.name} has not finished; these are its results so far", file=sys.stderr)

@@ -1,0 +1,38 @@
+# docs/cluster.md describes each value. Only the two images are required.
+operator:
+  image: ""
+  imagePullPolicy: IfNotPresent
+  imagePullSecrets: []
+  logLevel: info
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    # Room for every worker at its bound, so that none of them can get the operator killed.
+    limits: {memory: 5Gi}
+  nodeSelector: {}
+  tolerations: []
+
+workers:
+  count: 4
+  memory: 1Gi
+  timeout: 15m
+
+runner:
+  image: ""
+  imagePullPolicy: IfNotPresent
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {cpu: "2", memory: 1Gi}
+  tmpSize: 2Gi
+  keepJobSeconds: 3600
+
+store:
+  size: 20Gi
+  storageClassName: ""
+  existingClaim: ""
+
+admission:
+  enabled: true
+  # Who creates the pods of Jobs: the second is for a controller manager without --use-service-account-credentials.
+  jobControllers:
+    - system:serviceaccount:kube-system:job-controller
+    - system:kube-controller-manager

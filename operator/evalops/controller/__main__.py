@@ -1,0 +1,5 @@
+import uvloop
+
+from evalops.controller.main import serve
+
+uvloop.run(serve())

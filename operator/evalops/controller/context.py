@@ -1,0 +1,95 @@
+"""What all reconcilers share."""
+
+import logging
+import time
+from collections import defaultdict
+
+from evalops.api import API_VERSION
+from evalops.api.base import Metadata, Resource, Status, timestamp
+from evalops.controller.accounts import Accounts
+from evalops.controller.objects import status_of
+from evalops.controller.queue import Key, Queue
+from evalops.controller.settings import Settings
+from evalops.controller.workers import Workers
+from evalops.errors import UnavailableError
+from evalops.gateway.runs import LiveRuns
+from evalops.kube.api import EVENTS, AsyncApi, Body, Collection
+from evalops.lifecycle.conditions import Health, health_of
+from evalops.store import open_store
+from evalops.store.evidence import Evidence
+
+log = logging.getLogger(__name__)
+
+
+class Sighting:
+    """The little that is kept of a watched object. It may be stale, so it only decides whom to wake."""
+
+    def __init__(self, body: Body) -> None:
+        metadata, status = body["metadata"], body.get("status", {})
+        self.metadata = Metadata.model_construct(
+            name=metadata["name"], uid=metadata["uid"], labels=dict(metadata.get("labels", {}))
+        )
+        self.edition = (metadata["uid"], metadata.get("generation"))
+        self.phase: str = status.get("phase", "Pending")
+        self.state = (self.edition, self.phase, status.get("observedGeneration"), tuple(metadata.get("finalizers", ())))
+
+
+class Context:
+    def __init__(self, settings: Settings, api: AsyncApi) -> None:
+        self.settings, self.api = settings, api
+        self.started = time.time()
+        self.store = open_store(settings.store)
+        self.workers = Workers(settings)
+        self.accounts = Accounts(api, settings.gateway_service)
+        self.runs = LiveRuns(
+            self.store, lambda namespace, name, delay: self.wake("EvalRun", Key(namespace, name), delay)
+        )
+        self.queues: dict[str, Queue] = {}
+        self.seen: defaultdict[str, dict[Key, Sighting]] = defaultdict(dict)  # by kind
+        self.edited_at: dict[str, float] = {}  # when a spec last changed, by namespace
+
+    def evidence(self, namespace: str) -> Evidence:
+        return Evidence(self.store, namespace)
+
+    def wake(self, kind: str, key: Key, delay: float = 0) -> None:
+        self.queues[kind].wake(key, delay)
+
+    def wake_waiting(self, kind: str, namespace: str) -> None:
+        """The runs that have not started or, of a kind that has no phases, every object."""
+        for key, sighting in self.seen[kind].items():
+            if key.namespace == namespace and sighting.phase == "Pending":
+                self.wake(kind, key)
+
+    async def fetch(self, kind: type[Resource], key: Key) -> Body | None:
+        """A live read. Watches miss deletions that happen while they reconnect."""
+        if (body := await self.api.get(Collection.of(kind), *key)) is None:
+            self.seen[kind.__name__].pop(key, None)
+        return body
+
+    async def report(self, kind: type[Resource], body: Body, status: Status) -> Body:
+        """Writes the status if it changed, and an Event if its reason did."""
+        written = await self.api.put_status(Collection.of(kind), body, status.dump())
+        before = health_of(status_of(body, type(status)))
+        if (health := health_of(status)) and (before is None or before.reason != health.reason):
+            await self._announce(body, health)
+        return written
+
+    async def _announce(self, body: Body, health: Health) -> None:
+        identity = {key: body["metadata"][key] for key in ("namespace", "name", "uid")}
+        where = {"kind": body["kind"], "object": "{namespace}/{name}".format(**identity), "reason": health.reason}
+        log.info("%s", health.state, extra=where)  # not the message, which may quote a tenant's data
+        event = {
+            "metadata": {"namespace": identity["namespace"], "generateName": f"{identity['name']}-"},
+            "involvedObject": {"apiVersion": API_VERSION, "kind": body["kind"], **identity},
+            "type": "Warning" if health.state == "Stalled" else "Normal",
+            "reason": health.reason,
+            "message": health.message,
+            "source": {"component": "evalops"},
+            "firstTimestamp": timestamp(),
+            "lastTimestamp": timestamp(),
+            "count": 1,
+        }
+        try:
+            await self.api.create(EVENTS, event)
+        except UnavailableError as error:
+            log.warning("an Event was lost: %s", error, extra=where)

@@ -1,0 +1,85 @@
+"""Keeps a run's GateResults equal to what the store says. Their own content is never believed."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+from evalops.api.gate_result import GateResult
+from evalops.api.plan import Plan
+from evalops.api.run import EvalRun
+from evalops.api.verdict import Verdict
+from evalops.controller.context import Context
+from evalops.controller.objects import parse
+from evalops.controller.queue import Key
+from evalops.errors import InputError, UnavailableError
+from evalops.kube.api import ApiError, Body, Collection, controller_of, owner_reference
+from evalops.kube.names import MANAGED, RUN_LABEL
+from evalops.lifecycle.statuses import gate_result_status, pending_gate_result
+
+RESULTS = Collection.of(GateResult)
+
+
+async def listed(context: Context, run: Key) -> list[Body]:
+    return await context.api.items(RESULTS, run.namespace, labelSelector=f"{RUN_LABEL}={run.name}")
+
+
+async def remove(context: Context, run: Key) -> None:
+    """Returns only when no GateResult under this run's name is left."""
+    if results := await listed(context, run):
+        await asyncio.gather(*(context.api.delete(RESULTS, body) for body in results))
+        if left := await listed(context, run):
+            raise UnavailableError(f"GateResult {left[0]['metadata']['name']} is held by a finalizer; remove that")
+
+
+async def publish(
+    context: Context, run: EvalRun, plan: Plan | None, verdicts: Mapping[str, Verdict]
+) -> list[GateResult]:
+    """A gate with no verdict is pending."""
+    present = {body["metadata"]["name"]: body for body in await listed(context, Key(run.metadata.namespace, run.name))}
+    writes = []
+    for gate in dict.fromkeys(run.spec.gate_names()):
+        wanted = pending_gate_result(run, gate, plan)
+        writes.append(_publish(context, run, wanted, verdicts.get(gate), present.pop(wanted.name, None)))
+    await asyncio.gather(*(context.api.delete(RESULTS, stray) for stray in present.values()))
+    return list(await asyncio.gather(*writes))
+
+
+def _fits(body: Body, wanted: GateResult, verdict: Verdict | None) -> bool:
+    """Neither a spec nor a verdict can be changed, so one that differs has to be replaced."""
+    with suppress(InputError):
+        found, owner = parse(GateResult, body), controller_of(body, "EvalRun") or {}
+        outcomes = ("pending", verdict and verdict.outcome)
+        return (
+            found.spec == wanted.spec and found.status.outcome in outcomes and owner.get("uid") == wanted.spec.run_uid
+        )
+    return False
+
+
+async def _publish(
+    context: Context, run: EvalRun, wanted: GateResult, verdict: Verdict | None, body: Body | None
+) -> GateResult:
+    if body and not _fits(body, wanted, verdict):
+        await context.api.delete(RESULTS, body)
+        body = None
+    body = body or await _create(context, run, wanted)
+    found = parse(GateResult, body)
+    if verdict is None and found.status.holds("Reconciling") and not found.status.holds("Ready"):
+        return found
+    status = gate_result_status(found, verdict) if verdict else wanted.status
+    return parse(GateResult, await context.api.put_status(RESULTS, body, status.dump()))
+
+
+async def _create(context: Context, run: EvalRun, wanted: GateResult) -> Body:
+    metadata = {
+        "name": wanted.name,
+        "namespace": run.metadata.namespace,
+        "labels": MANAGED | {RUN_LABEL: run.name},
+        "ownerReferences": [owner_reference(run)],
+    }
+    try:
+        return await context.api.create(RESULTS, wanted.dump() | {"metadata": metadata, "status": {}})
+    except ApiError as error:
+        # One of this name without our label was not in the list. The next pass makes it anew.
+        if error.status == 409 and (other := await context.api.get(RESULTS, run.metadata.namespace, wanted.name)):
+            await context.api.delete(RESULTS, other)
+        raise

@@ -1,0 +1,241 @@
+"""Reconciles EvalRuns. The store says how far a run has come; the objects only follow it."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import get_args
+
+from evalops import metrics
+from evalops.api.base import Metadata, timestamp
+from evalops.api.plan import Conclusion, Ending, Plan
+from evalops.api.run import EvalRun, EvalRunStatus, FinalPhase
+from evalops.controller import gate_results, progress, tasks
+from evalops.controller.context import Context
+from evalops.controller.objects import parse, status_of, unchecked
+from evalops.controller.queue import RESYNC_SECONDS, Key
+from evalops.controller.running import observe, stop_job
+from evalops.controller.starting import try_to_pin
+from evalops.controller.workers import WorkerError
+from evalops.errors import InputError, UnavailableError
+from evalops.gateway.runs import LiveRun
+from evalops.gateway.shards import PROGRESS_SECONDS
+from evalops.kube.api import ApiError, Body, Collection, moment
+from evalops.kube.names import FINALIZER
+from evalops.lifecycle.conditions import Health
+from evalops.lifecycle.statuses import final_status, running_status, unstarted_verdict, waiting_status
+from evalops.store.evidence import RunEvidence
+
+RUNS = Collection.of(EvalRun)
+FINAL_PHASES = get_args(FinalPhase)
+
+# A run is pinned only once its namespace's specs have been still for a moment, so that it sees the rest of the
+# `kubectl apply` that brought it. A busy namespace holds it back for no longer than the second figure.
+STILL_SECONDS, MAX_SETTLING_SECONDS = 0.2, 4.0
+
+
+class Runs:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._memory: dict[Key, _Memory] = {}
+
+    async def reconcile(self, key: Key) -> float | None:
+        context = self._context
+        body = await context.fetch(EvalRun, key)
+        memory = self._memory.get(key)
+        if memory and (body is None or body["metadata"]["uid"] != memory.uid):
+            # Its finalizer was taken off, so it had no last pass.
+            await _end(context, key.namespace, memory.uid, progress.DELETED)
+            context.runs.close(self._memory.pop(key).uid)
+        if body is None:
+            await gate_results.remove(context, key)
+            return None
+        memory = self._memory.setdefault(key, _Memory(body["metadata"]["uid"]))
+        this = _Pass(context, key, body, memory)
+        try:
+            delay = await this.run()
+        except (UnavailableError, WorkerError) as error:
+            await this.explain(error)
+            raise
+        if delay is None or delay == RESYNC_SECONDS:
+            del self._memory[key]
+        return delay
+
+
+@dataclass
+class _Memory:
+    """Of an unfinished run. Losing it costs only time."""
+
+    uid: str
+    generation: int = 0
+    parsed: EvalRun | None = None
+    fault: str | None = None
+    reported_at: float = 0.0
+
+
+async def _end(context: Context, namespace: str, uid: str, ending: Ending) -> LiveRun | None:
+    if live := await context.runs.open(namespace, uid):
+        await asyncio.to_thread(live.ledger.end, ending)
+    return live
+
+
+class _Pass:
+    def __init__(self, context: Context, key: Key, body: Body, memory: _Memory) -> None:
+        self._context, self._key, self._body, self._memory = context, key, body, memory
+        self._status = status_of(body, EvalRunStatus)
+        self._evidence: RunEvidence = context.evidence(key.namespace).run(memory.uid)
+
+    async def run(self) -> float | None:
+        finalizers = self._body["metadata"].get("finalizers", [])
+        if "deletionTimestamp" in self._body["metadata"]:
+            await self._let_go(finalizers)
+            return None
+        if FINALIZER not in finalizers:
+            await self._set_finalizers([*finalizers, FINALIZER])
+        run = await self._parse()
+        if live := await self._context.runs.open(self._key.namespace, self._memory.uid):
+            return await self._follow(run, live)
+        if ending := await asyncio.to_thread(self._evidence.ending):
+            return await self._settle(run, None, progress.EVIDENCE_LOST if ending.phase == "Completed" else ending)
+        if self._status.phase in FINAL_PHASES and await self._is_intact():
+            return RESYNC_SECONDS
+        if self._status.phase in FINAL_PHASES or self._status.plan_digest:
+            return await self._settle(run, None, progress.EVIDENCE_LOST)
+        return await self._start(run)
+
+    async def explain(self, error: Exception) -> None:
+        """Shows why an unfinished run makes no progress."""
+        if self._status.phase not in FINAL_PHASES and not (isinstance(error, ApiError) and error.status == 409):
+            health = Health("Reconciling", "Retrying", str(error))
+            fields = health.fields(self._body["metadata"]["generation"], self._status)
+            with suppress(UnavailableError):
+                await self._report(self._status.model_copy(update=fields | {"phase": self._status.phase or "Pending"}))
+
+    async def _parse(self) -> EvalRun:
+        memory, generation = self._memory, self._body["metadata"]["generation"]
+        if memory.parsed is None or memory.generation != generation:
+            try:
+                if self._status.plan_digest:  # a worker has shown that this spec is harmless
+                    memory.parsed = parse(EvalRun, self._body)
+                else:
+                    memory.parsed = await self._context.workers.call(self._key.namespace, tasks.vet, self._body)
+            except InputError as error:
+                memory.parsed, memory.fault = unchecked(EvalRun, self._body | {"status": None}), str(error)
+            memory.generation = generation
+        assert memory.parsed
+        return memory.parsed.model_copy(
+            update={"status": self._status, "metadata": unchecked(Metadata, self._body["metadata"])}
+        )
+
+    async def _start(self, run: EvalRun) -> float | None:
+        context, now = self._context, time.time()
+        created = moment(self._body["metadata"]["creationTimestamp"])
+        if self._status.phase is None:  # an earlier run of this name may have been removed by force
+            await gate_results.remove(context, self._key)
+        if self._memory.fault:
+            return await self._never_start(run, Ending.failed("Invalid", self._memory.fault))
+        if run.spec.cancel:
+            return await self._never_start(run, progress.CANCELLED)
+        await context.accounts.ensure(self._key.namespace)
+        unsettled = context.edited_at.get(self._key.namespace, 0) + STILL_SECONDS - time.time()
+        if unsettled > 0 and now - created < MAX_SETTLING_SECONDS:
+            return unsettled
+        try:
+            waiting = await try_to_pin(context, run)
+        except InputError as error:
+            return await self._never_start(run, Ending.failed("CannotStart", str(error)))
+        if waiting is None:
+            return await self.run()
+        # Time in which there was no operator is not held against the run.
+        step = progress.while_pending(run, waiting, now - max(created + 1, context.started))
+        if isinstance(step, Ending):
+            return await self._never_start(run, step)
+        await self._report(waiting_status(run, step.reason, step.message))
+        return min(step.look_again, RESYNC_SECONDS / 10)
+
+    async def _never_start(self, run: EvalRun, ending: Ending) -> float:
+        ending = await asyncio.to_thread(self._evidence.save_ending, ending.model_copy(update={"at": timestamp()}))
+        return await self._settle(run, None, ending)
+
+    async def _follow(self, run: EvalRun, live: LiveRun) -> float:
+        ledger, plan = live.ledger, live.ledger.plan
+        if ledger.ending is None:
+            step = await self._next_step(run, live)
+            if isinstance(step, progress.GoOn):
+                await gate_results.publish(self._context, run, plan, {})
+                return await self._show_progress(
+                    running_status(run, plan, ledger.done, step.reason, step.message), step
+                )
+            await asyncio.to_thread(ledger.end, step)
+        self._context.runs.close(self._memory.uid)
+        if self._status.phase not in FINAL_PHASES and ledger.ending and ledger.ending.phase != "Completed":
+            await stop_job(self._context, run)
+        return await self._settle(run, plan, await self._conclusion())
+
+    async def _next_step(self, run: EvalRun, live: LiveRun) -> Ending | progress.GoOn:
+        if self._status.phase in FINAL_PHASES:  # the store was restored to an earlier moment
+            return progress.EVIDENCE_LOST
+        try:
+            return progress.while_running(run, live.ledger.plan, await observe(self._context, run, live))
+        except InputError as error:
+            return Ending.failed("InvalidPod", str(error))
+
+    async def _show_progress(self, status: EvalRunStatus, step: progress.GoOn) -> float:
+        if status != self._status:
+            early = self._memory.reported_at + PROGRESS_SECONDS - time.monotonic()
+            if early > 0 and status.conditions == self._status.conditions:
+                return min(early, step.look_again)
+            self._memory.reported_at = time.monotonic()
+            await self._report(status)
+        return step.look_again
+
+    async def _conclusion(self) -> Conclusion:
+        stored = await asyncio.to_thread(self._evidence.conclusion)
+        return stored or await self._context.workers.call(self._key.namespace, tasks.finish, self._memory.uid)
+
+    async def _settle(self, run: EvalRun, plan: Plan | None, end: Conclusion | Ending) -> float:
+        if isinstance(end, Conclusion):
+            verdicts = {verdict.gate: verdict for verdict in end.verdicts}
+        else:
+            verdicts = {gate: unstarted_verdict(gate, end) for gate in run.spec.gate_names()}
+        status = final_status(run, plan, end, await gate_results.publish(self._context, run, plan, verdicts))
+        await self._report(status)
+        if self._status.phase not in FINAL_PHASES:
+            _count(status)
+        await self._context.accounts.ensure(self._key.namespace, RESYNC_SECONDS)
+        return RESYNC_SECONDS
+
+    async def _is_intact(self) -> bool:
+        """Whether the GateResults still say what the status does. They then outlast the store's content."""
+        results = await gate_results.listed(self._context, self._key)
+        own = {
+            body["spec"]["gate"]: body["status"]["outcome"]
+            for body in results
+            if body["spec"]["runUID"] == self._memory.uid
+        }
+        is_current = self._status.observed_generation == self._body["metadata"]["generation"]
+        return is_current and own == {gate.name: gate.outcome for gate in self._status.gates or ()}
+
+    async def _let_go(self, finalizers: list[str]) -> None:
+        await gate_results.remove(self._context, self._key)
+        if await _end(self._context, self._key.namespace, self._memory.uid, progress.DELETED):
+            self._context.runs.close(self._memory.uid)
+            with suppress(WorkerError):  # the results are kept all the same, and the namespace must be able to go
+                await self._conclusion()
+        if FINALIZER in finalizers:
+            await self._set_finalizers([name for name in finalizers if name != FINALIZER])
+
+    async def _set_finalizers(self, finalizers: list[str]) -> None:
+        self._body = await self._context.api.patch(RUNS, self._body, {"metadata": {"finalizers": finalizers}})
+
+    async def _report(self, status: EvalRunStatus) -> None:
+        self._body = await self._context.report(EvalRun, self._body, status)
+
+
+def _count(status: EvalRunStatus) -> None:
+    metrics.RUNS_FINISHED.labels(status.phase).inc()
+    for gate in status.gates or ():
+        metrics.GATE_OUTCOMES.labels(gate.outcome).inc()
+    if summary := status.summary:
+        for outcome, count in (("passed", summary.passed), ("failed", summary.failed), ("error", summary.errored)):
+            metrics.CASES.labels(outcome).inc(count)

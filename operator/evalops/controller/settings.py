@@ -1,0 +1,33 @@
+"""What the chart tells the operator."""
+
+import os
+from typing import Any, Self
+
+from evalops.api.base import Model
+
+
+class RunnerSettings(Model):
+    image: str
+    image_pull_policy: str
+    resources: dict[str, dict[str, Any]]
+    tmp_size: str
+    keep_job_seconds: int
+
+
+class WorkerSettings(Model):
+    count: int
+    memory: str
+    timeout: str
+
+
+class Settings(Model):
+    store: str
+    gateway_url: str  # for pods
+    gateway_service: str  # for the service proxy: namespace/name:port
+    runner: RunnerSettings
+    workers: WorkerSettings
+    log_level: str
+
+    @classmethod
+    def read(cls) -> Self:
+        return cls.model_validate_json(os.environ["EVALOPS_SETTINGS"])

@@ -1,0 +1,12 @@
+"""The fork server imports this once, so that each worker starts with its modules loaded and its models built."""
+
+from evalops.api.base import Model
+from evalops.api.kinds import KINDS
+from evalops.api.plan import Conclusion, Ending, Inputs, Plan
+from evalops.controller import confined, tasks
+
+__all__ = ["confined", "tasks"]
+
+_MODELS: list[type[Model]] = [*KINDS.values(), Plan, Inputs, Ending, Conclusion]
+for model in _MODELS:
+    model.model_rebuild()

@@ -1,0 +1,69 @@
+"""kopf's watches. They only wake reconcilers, since kopf neither retries an event nor keeps its body current."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import kopf
+
+from evalops.api import GROUP, VERSION
+from evalops.api.gate_result import GateResult
+from evalops.api.kinds import KINDS
+from evalops.controller.context import Context, Sighting
+from evalops.controller.queue import Key
+from evalops.kube.api import Body, controller_of
+from evalops.kube.names import MANAGED
+
+
+def _on_object(context: Context, kind: str, body: Body, is_gone: bool) -> None:
+    key, now = Key(body["metadata"]["namespace"], body["metadata"]["name"]), Sighting(body)
+    before = context.seen[kind].pop(key, None)
+    if not is_gone:
+        context.seen[kind][key] = now
+    if is_gone or before is None or before.edition != now.edition:
+        recent = {name: at for name, at in context.edited_at.items() if time.time() - at < 10}
+        context.edited_at = recent | {key.namespace: time.time()}
+        if kind == "Dataset":
+            context.queues[kind].interrupt(key)
+    if kind != "EvalRun" or is_gone or before is None or before.state != now.state:  # not for mere progress
+        context.wake(kind, key)
+    if kind != "EvalRun" or now.phase not in ("Pending", "Running"):
+        context.wake_waiting("EvalRun", key.namespace)
+
+
+def _on_gate_result(context: Context, body: Body, _: bool) -> None:
+    context.wake("EvalRun", Key(body["metadata"]["namespace"], body["spec"]["run"]))
+
+
+def _on_job(context: Context, body: Body, is_gone: bool) -> None:
+    if is_gone or body.get("status", {}).get("conditions"):
+        for kind in context.queues:
+            if owner := controller_of(body, kind):
+                context.wake(kind, Key(body["metadata"]["namespace"], owner["name"]))
+
+
+async def watch(context: Context, ready: asyncio.Event) -> None:
+    """Returns on SIGTERM, and raises if a watch fails for good."""
+    os.environ.setdefault("POD_ID", "evalops")  # or kopf looks up a user name, which the pod's UID does not have
+    registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True  # it would need to watch every CRD and namespace
+    settings.watching.server_timeout = 300
+    settings.watching.chunk_size = 100
+    settings.watching.label_selectors["batch", "jobs"] = ",".join(map("=".join, MANAGED.items()))
+
+    def subscribe(resource: tuple[str, str, str], handle: Callable[[Body, bool], None]) -> None:
+        async def on_event(event: Any, **_: Any) -> None:
+            handle(event["object"], event["type"] == "DELETED")
+
+        kopf.on.event(*resource, id=resource[2], registry=registry)(on_event)
+
+    kopf.on.login(registry=registry)(kopf.login_with_service_account)
+    for kind in context.queues:
+        subscribe((GROUP, VERSION, KINDS[kind].plural), partial(_on_object, context, kind))
+    subscribe((GROUP, VERSION, GateResult.plural), partial(_on_gate_result, context))
+    subscribe(("batch", "v1", "jobs"), partial(_on_job, context))
+    await kopf.operator(registry=registry, settings=settings, clusterwide=True, standalone=True, ready_flag=ready)

@@ -1,0 +1,102 @@
+"""Who is calling, as the API server vouches for it."""
+
+import hashlib
+import time
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from evalops.api import GROUP
+from evalops.gateway.replies import RefusedError
+from evalops.kube.api import JOBS, PODS, AsyncApi, Body, controller_of
+from evalops.kube.names import GATEWAY_AUDIENCE, RUNNER_ACCOUNT, RUNNER_AUDIENCE, TOKEN_HEADER, job_name
+
+T = TypeVar("T")
+
+TRUST_SECONDS = 60
+_REMEMBERED = 10_000
+_INDEX = "batch.kubernetes.io/job-completion-index"
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A pod of a Job that the operator made for one of its objects."""
+
+    namespace: str
+    owner: str
+    owner_uid: str
+    shard: int
+
+
+class Identities:
+    def __init__(self, api: AsyncApi) -> None:
+        self._api = api
+        self._proven: dict[Hashable, tuple[float, Any]] = {}
+
+    async def runner(self, request: web.Request, owner_kind: str = "EvalRun") -> Runner:
+        token = _token(request)
+        return await self._remembered(token, owner_kind, lambda: self._runner(token, owner_kind))
+
+    async def authorize(self, request: web.Request, namespace: str, verb: str, resource: str) -> None:
+        """`resource` exists only in RBAC rules, such as `evidence`."""
+        token = _token(request)
+        action = {"group": GROUP, "namespace": namespace, "verb": verb, "resource": resource}
+        await self._remembered(token, (namespace, verb, resource), lambda: self._authorize(token, action))
+
+    async def _remembered(self, token: str, question: Hashable, prove: Callable[[], Awaitable[T]]) -> T:
+        key = (hashlib.sha256(token.encode(errors="replace")).digest(), question)
+        if key not in self._proven or time.monotonic() > self._proven[key][0]:
+            self._proven.pop(key, None)
+            self._proven[key] = (time.monotonic() + TRUST_SECONDS, await prove())
+            if len(self._proven) > _REMEMBERED:
+                del self._proven[next(iter(self._proven))]
+        answer: T = self._proven[key][1]
+        return answer
+
+    async def _user(self, token: str, audience: str) -> Body:
+        review = {"spec": {"token": token, "audiences": [audience]}}
+        status = (await self._api.call("POST", "/apis/authentication.k8s.io/v1/tokenreviews", review))["status"]
+        if not status.get("authenticated") or audience not in status.get("audiences", ()):
+            raise RefusedError(401, f"the token is not a current one with the audience {audience}")
+        user: Body = status["user"]
+        return user
+
+    async def _authorize(self, token: str, action: dict[str, str]) -> None:
+        user = await self._user(token, GATEWAY_AUDIENCE)
+        subject = {"user": user["username"]} | {key: user[key] for key in ("uid", "groups", "extra") if key in user}
+        review = {"spec": subject | {"resourceAttributes": action}}
+        reply = await self._api.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
+        if not reply["status"]["allowed"]:
+            raise RefusedError(
+                403, "{} may not {verb} {resource} in namespace {namespace}".format(*subject.values(), **action)
+            )
+
+    async def _runner(self, token: str, owner_kind: str) -> Runner:
+        user = await self._user(token, RUNNER_AUDIENCE)
+        refusal = RefusedError(403, f"{user['username']} is not a pod of a runner Job")
+        match user["username"].split(":"), user.get("extra", {}):
+            case ["system", "serviceaccount", namespace, account], {
+                "authentication.kubernetes.io/pod-name": [pod_name],
+                "authentication.kubernetes.io/pod-uid": [pod_uid],
+            } if account == RUNNER_ACCOUNT:
+                pod = await self._api.get(PODS, namespace, pod_name)
+            case _:
+                raise refusal
+        if not pod or pod["metadata"]["uid"] != pod_uid or not (claimed := controller_of(pod, "Job")):
+            raise refusal
+        job = await self._api.get(JOBS, namespace, claimed["name"])
+        if not job or job["metadata"]["uid"] != claimed["uid"] or not (owner := controller_of(job, owner_kind)):
+            raise refusal
+        index = pod["metadata"].get("annotations", {}).get(_INDEX, "")
+        if claimed["name"] != job_name(owner["name"], owner["uid"]) or not index.isdecimal():
+            raise refusal
+        return Runner(namespace, owner["name"], owner["uid"], int(index))
+
+
+def _token(request: web.Request) -> str:
+    token = request.headers.get(TOKEN_HEADER) or request.headers.get("Authorization", "").removeprefix("Bearer ")
+    if not token or not token.isascii():
+        raise RefusedError(401, f"send a ServiceAccount's token in the header {TOKEN_HEADER}")
+    return token

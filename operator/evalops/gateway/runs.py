@@ -1,0 +1,53 @@
+"""The ledgers of the runs that are under way. The gateway and the controller share one for each run."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from evalops.lifecycle.ledger import Ledger
+from evalops.lifecycle.shares import Shares
+from evalops.store import Store
+from evalops.store.evidence import Evidence, RunEvidence
+
+
+@dataclass
+class LiveRun:
+    evidence: RunEvidence
+    ledger: Ledger
+    counted: int  # results that the metrics have seen, or that an earlier process stored
+    opened: float = field(default_factory=time.time)
+    heard: float = 0.0  # when a runner last called
+
+
+class LiveRuns:
+    def __init__(self, store: Store, wake: Callable[[str, str, float], None]) -> None:
+        """`wake(namespace, name, delay)` asks for the EvalRun to be reconciled."""
+        self.shares = Shares()
+        self.wake = wake
+        self._store = store
+        self._runs: dict[str, asyncio.Future[LiveRun | None]] = {}
+
+    async def open(self, namespace: str, uid: str) -> LiveRun | None:
+        """None if the run has no plan. It is read from the store, so runners need not wait for the controller."""
+        if (opening := self._runs.get(uid)) is None:
+            opening = self._runs[uid] = asyncio.ensure_future(asyncio.to_thread(self._read, namespace, uid))
+            opening.add_done_callback(lambda _: self._keep_if_live(uid, opening))
+        return await asyncio.shield(opening)
+
+    def close(self, uid: str) -> None:
+        self._runs.pop(uid, None)
+        self.shares.release(uid)
+
+    def _read(self, namespace: str, uid: str) -> LiveRun | None:
+        evidence = Evidence(self._store, namespace).run(uid)
+        plan = evidence.plan()
+        if plan is None:
+            return None
+        ledger = Ledger(evidence, plan)
+        return LiveRun(evidence, ledger, ledger.done)
+
+    def _keep_if_live(self, uid: str, opening: "asyncio.Future[LiveRun | None]") -> None:
+        run = None if opening.cancelled() or opening.exception() else opening.result()
+        if run is None or run.ledger.ending:
+            self._runs.pop(uid, None)

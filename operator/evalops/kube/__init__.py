@@ -1,0 +1,1 @@
+"""The Kubernetes client that the controller, the gateway and the CLI share."""

@@ -1,0 +1,76 @@
+"""Runs one shard in a pod, against the gateway."""
+
+import sys
+import tempfile
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import IO
+
+import aiohttp
+import msgspec
+from tenacity import RetryCallState, retry, retry_if_exception_type, wait_random_exponential
+
+from evalops.api.plan import Plan
+from evalops.api.wire import Ack
+from evalops.errors import FatalRunError, InputError, UnavailableError
+from evalops.facilities import Facilities
+from evalops.runner.examiner import Examiner
+from evalops.runner.shard import run_shard
+
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=2, sock_read=60)
+
+
+def _log_wait(state: RetryCallState) -> None:
+    if state.outcome and state.attempt_number % 20 == 1:
+        print(f"waiting for the gateway: {state.outcome.exception()!r}", file=sys.stderr)
+
+
+class GatewayLink:
+    def __init__(self, session: aiohttp.ClientSession, token: Path) -> None:
+        self._session, self._token = session, token
+
+    # It never gives up: the Job's deadline ends the wait.
+    @retry(
+        retry=retry_if_exception_type((aiohttp.ClientError, TimeoutError, UnavailableError)),
+        wait=wait_random_exponential(multiplier=0.1, max=2),
+        before_sleep=_log_wait,
+    )
+    async def open(self, path: str, body: bytes | None = None) -> IO[bytes]:
+        """The whole reply to a GET or, with a body, a POST."""
+        headers = {"Authorization": f"Bearer {self._token.read_text()}"}  # the kubelet renews the file
+        async with self._session.request("GET" if body is None else "POST", path, data=body, headers=headers) as reply:
+            if reply.status != 200:
+                message = f"the gateway answered {reply.status}: {await reply.text()}"
+                raise UnavailableError(message) if reply.status >= 500 or reply.status == 429 else InputError(message)
+            file = tempfile.SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115 - the caller closes it
+            async for chunk in reply.content.iter_any():
+                file.write(chunk)
+        file.seek(0)
+        return file
+
+    async def read(self, path: str, body: bytes | None = None) -> bytes:
+        with await self.open(path, body) as file:
+            return file.read()
+
+    async def work(self) -> IO[bytes]:
+        return await self.open("/v1/shard/work")
+
+    async def stored(self) -> bytes:
+        return await self.read("/v1/shard/stored")
+
+    async def post(self, batch: bytes) -> Ack:
+        return msgspec.json.decode(await self.read("/v1/shard/results", batch), type=Ack)
+
+
+async def run_in_pod(gateway: str, token: Path, shard: int) -> None:
+    """Raises InputError if the gateway refuses this pod."""
+    async with aiohttp.ClientSession(gateway, timeout=_TIMEOUT) as session:
+        link = GatewayLink(session, token)
+        plan = Plan.model_validate(msgspec.json.decode(await link.read("/v1/shard/plan")))
+        print(f"shard {shard} of run {plan.run.name} has {len(plan.seqs(shard)):,} results to give", file=sys.stderr)
+        try:
+            async with AsyncExitStack() as stack:
+                await run_shard(await Examiner.open(Facilities(plan, stack, in_pod=True)), shard, link)
+        except FatalRunError as error:
+            print(f"{error.reason}: {error}", file=sys.stderr)
+            await link.read("/v1/shard/fault", msgspec.json.encode({"reason": error.reason, "message": str(error)}))
