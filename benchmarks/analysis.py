@@ -52,6 +52,7 @@ def plan_of(name: str, size: int, rules: list[dict]) -> Plan:
             "candidate": {"target": {"recorded": {}}, "components": {}},
             "digest": pin["digest"],
             "startedAt": "",
+            "work": "lists",
             "results": size,
             "shards": 1,
         }

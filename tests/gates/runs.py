@@ -58,7 +58,7 @@ def plan_of(given, rules=(), *, name="candidate", evaluators=None, gates=1, gate
     return Plan.model_validate(
         {"run": {"name": name, "uid": name}, "spec": spec, "inputs": inputs}
         | {"candidate": {"target": spec["target"], "components": spec.get("components", {})}}
-        | {"digest": digest_of(name), "startedAt": "", "results": len(given), "shards": 1}
+        | {"digest": digest_of(name), "startedAt": "", "results": len(given), "shards": 1, "work": "lists"}
     )
 
 
