@@ -82,7 +82,9 @@ def _tags(value: Any) -> list[str]:
 
 
 def _choice(value: Any, choices: tuple[str, ...]) -> str | None:
-    word = value.strip().lower() if isinstance(value, str) else value
+    word = value
+    if isinstance(value, str) and value not in choices:
+        word = unicodedata.normalize("NFKC", value).strip().lower()
     if word in choices or word == "":
         return word or None
     raise ValueError(f"{quote(value)} is not one of {', '.join(choices)}")

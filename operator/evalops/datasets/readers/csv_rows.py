@@ -9,38 +9,24 @@ from functools import partial
 from itertools import islice
 from typing import IO, Any
 
-import chardet
-
 from evalops.datasets import limits
-from evalops.datasets.readers.rows import Reading, RowError, Rows, has_too_many_lines, head_of, text_of
+from evalops.datasets.readers.encoding import encoding_of
+from evalops.datasets.readers.rows import Reading, RowError, Rows, has_too_many_lines, text_of
 from evalops.datasets.readers.tables import TOP, find_header, top_of, under_header
 
 _HEAD = 200_000
-# Rival code pages are easily mistaken for each other on little text, so a guess at any other is only offered.
-_TRUSTED = ("utf", "gb18030", "cp1252")
-_SEVEN_BIT = ("ascii", "utf-7", "hz", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext", "iso2022_kr")
 
 csv.field_size_limit(limits.MAX_CASE_BYTES)
 
 
 def read(reading: Reading) -> Rows:
     file = reading.file
-    encoding = codecs.lookup(reading.spec.encoding or _encoding(head_of(file, _HEAD))).name
+    encoding = codecs.lookup(reading.spec.encoding or encoding_of(file)).name
     dialect = _dialect(text_of(file, encoding, "").read(_HEAD), reading)
     if has_too_many_lines(file):  # cells may hold line breaks, so only its rows can tell
         deque(_records(text_of(file, encoding, ""), dialect), maxlen=0)
     rows = under_header(_records(text_of(file, encoding, ""), dialect), reading, "line")
     return Rows(rows, cells=True, encoding=None if encoding.startswith("utf") else encoding)
-
-
-def _encoding(head: bytes) -> str:
-    found = chardet.detect(head, exclude_encodings=_SEVEN_BIT, prefer_superset=True)["encoding"] or "utf-8"
-    if not codecs.lookup(found).name.startswith(_TRUSTED):
-        raise ValueError(
-            f"its encoding is uncertain, and may be {found}; save it as CSV UTF-8, "
-            f"or set the Dataset's encoding: {found.lower()}"
-        )
-    return found
 
 
 def _dialect(head: str, reading: Reading) -> dict[str, Any]:

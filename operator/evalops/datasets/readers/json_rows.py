@@ -59,6 +59,8 @@ def _lines(text: IO[str]) -> Iterator[tuple[int, Any]]:
         try:
             row = decode(line)
         except (ValueError, msgspec.DecodeError, RecursionError):
+            if number > limits.MAX_ROWS:
+                raise ValueError(limits.TOO_MANY) from None
             if line.isspace():
                 continue
             try:  # the slower decoder reads NaN, and says more of a fault

@@ -14,6 +14,7 @@ from evalops.datasets.readers.rows import Reading, Rows
 _BATCH_BYTES = 32 * limits.MIB
 _BATCH_ROWS = 512
 _VALUE_BYTES = 8
+_USUAL_EXPANSION = 50
 
 
 def read(reading: Reading) -> Rows:
@@ -51,7 +52,9 @@ def _largest_share(chunk: Any, rows: int) -> int:
     share = (chunk.total_uncompressed_size + _VALUE_BYTES * chunk.num_values) // rows
     if chunk.has_dictionary_page and chunk.physical_type == "BYTE_ARRAY":
         expansion = chunk.total_uncompressed_size / max(chunk.total_compressed_size, 1)
-        share += (chunk.data_page_offset - chunk.dictionary_page_offset) * expansion
+        dictionary = (chunk.data_page_offset - chunk.dictionary_page_offset) * expansion
+        # Past what text compresses to, the dictionary may be nearly all of the column.
+        share += chunk.total_uncompressed_size if expansion > _USUAL_EXPANSION else dictionary
     return int(share)
 
 

@@ -35,7 +35,7 @@ def _inspect(file: IO[bytes]) -> None:
     """What calamine would not tell, or only after it had taken the memory."""
     packed = file.seek(0, io.SEEK_END)
     with zipfile.ZipFile(file) as archive:
-        parts = [part for part in archive.infolist() if part.filename.lower().endswith((".xml", ".rels"))]
+        parts = archive.infolist()
         if (size := sum(part.file_size for part in parts)) > limits.MAX_WORKBOOK_BYTES:
             raise ValueError(
                 f"a workbook may unpack to {limits.MAX_WORKBOOK_BYTES // limits.MIB} MiB, and this is larger; "

@@ -8,7 +8,17 @@ from typing import IO, Any
 import yaml
 
 from evalops.datasets import limits
-from evalops.datasets.readers.rows import FENCED, NOT_TEXT, Reading, RowError, Rows, head_of, text_of, unwrapped
+from evalops.datasets.readers.rows import (
+    FENCED,
+    NOT_TEXT,
+    Reading,
+    RowError,
+    Rows,
+    has_too_many_lines,
+    head_of,
+    text_of,
+    unwrapped,
+)
 from evalops.text import quote
 
 _WORDS = {"": None, "~": None} | {
@@ -29,12 +39,14 @@ def read(reading: Reading) -> Rows:
 def _rows(reading: Reading, encoding: str) -> Iterator[tuple[int, Any]]:
     if text_of(reading.file, encoding).read(3) == "```":
         raise RowError("line 1", FENCED)
+    if has_too_many_lines(reading.file):
+        raise ValueError(f"a YAML file may have {limits.MAX_ROWS:,} lines, and this has more; save it as JSON Lines")
     try:
         for line, value, is_item in _Builder(text_of(reading.file, encoding)).values():
             yield from ((line, row) for row in ([value] if is_item else unwrapped(value, reading.content_columns)))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        advice = "Indent with spaces, not tabs, and put quotes round text that holds a colon or starts with a symbol"
+        advice = "Use ordinary spaces, not tabs or no-break ones, and put quotes round text that holds a colon"
         raise RowError(f"line {mark.line + 1 if mark else 1}", f"broken YAML: {error.problem}. {advice}") from None
     except yaml.reader.ReaderError as error:
         raise ValueError(f"{NOT_TEXT} ({error.reason})") from None
@@ -54,7 +66,7 @@ class _Builder:
                 in_list = not in_list
             elif isinstance(event, yaml.NodeEvent):
                 self._size = 0
-                if (value := self._build(event, 0)) is not None:
+                if (value := self._build(event, 0)) is not None or in_list:
                     yield _line(event), value, in_list
 
     def _build(self, event: Any, depth: int) -> Any:
@@ -71,6 +83,8 @@ class _Builder:
         if event.tag not in _PLAIN_TAGS:
             raise _fault(event, f"the tag {quote(event.tag)} is not read; remove it, or put the text in quotes")
         if isinstance(event, yaml.ScalarEvent):
+            if depth == 0:
+                _check_spacing(event)
             value = _scalar(event, is_field=depth == 1)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._build(item, depth + 1) for item in self._members()]
@@ -93,8 +107,7 @@ class _Builder:
                 raise _fault(key, "a key must be text; put quotes round a value that starts with {{")
             if key.value in own:
                 raise _fault(key, f"{quote(key.value)} is set twice; keep one, or start each row with a dash")
-            if ":\xa0" in key.value:
-                raise _fault(key, "a no-break space follows a colon; replace it with an ordinary space")
+            _check_spacing(key)
             self._grow(key, len(key.value))
             value = self._build(next(self._events), depth)
             if key.value != "<<" or key.style:
@@ -122,6 +135,11 @@ def _scalar(event: Any, is_field: bool) -> Any:
     number = json.loads(text)
     # A whole field, such as `id: 1.10`, is not respelled.
     return text if is_field and event.tag is None and str(number) != text else number
+
+
+def _check_spacing(key: Any) -> None:
+    if ":\xa0" in key.value:
+        raise _fault(key, "a no-break space follows a colon; replace it with an ordinary space")
 
 
 def _line(event: Any) -> int:
