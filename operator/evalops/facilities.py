@@ -1,19 +1,23 @@
 """What targets and evaluators may use while a process runs cases."""
 
 import os
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalops.api.plan import Plan
+from evalops.api.plan import PinnedProvider, Plan
 from evalops.api.provider import ProviderSpec
 from evalops.api.wire import Share
 from evalops.errors import FatalRunError
+from evalops.providers.cache import ReplyCache
+from evalops.providers.secrecy import Redactor
 from evalops.store import Store
 
 if TYPE_CHECKING:
     from evalops.providers.connection import Connection
+    from evalops.providers.endpoint import Endpoint
     from evalops.providers.openai import ChatModel
 
 
@@ -53,25 +57,51 @@ class Facilities:
         self.stack = stack
         self.in_pod = in_pod
         self._connections: dict[str, Connection] = {}
+        self._shares: dict[str, Share] = {}
+
+    def provider(self, name: str) -> PinnedProvider:
+        return next(pinned for pinned in self.plan.inputs.providers if pinned.name == name)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        """For every credential of the run: a target may hold, and so may tell, one that we do not send it."""
+        credentials = []
+        for pinned in self.plan.inputs.providers:
+            with suppress(FatalRunError):
+                credentials.append(read_credential(pinned.name, pinned.spec, self.in_pod))
+        return Redactor(filter(None, credentials))
 
     def connection(self, provider: str) -> "Connection":
         """One for each Provider, so that a target and a judge share its limits."""
         if provider not in self._connections:
-            from evalops.providers.connection import Connection  # a recorded run never imports aiohttp
+            from evalops.providers.endpoint import Endpoint
 
-            spec = next(pinned.spec for pinned in self.plan.inputs.providers if pinned.name == provider)
-            credential = read_credential(provider, spec, self.in_pod)
-            connection = Connection(provider, spec, credential, self.plan.spec.execution.retries)
-            self.stack.push_async_callback(connection.close)
+            pinned, store = self.provider(provider), self.laptop.cache
+            credential = read_credential(provider, pinned.spec, self.in_pod)
+            cache = ReplyCache(store, provider, pinned.spec.headers) if store else None
+            connection = self.connect(Endpoint(f"Provider {provider}", pinned.spec, credential, pinned.ca), cache)
+            connection.throttle.share(self._shares.get(provider, Share()))
             self._connections[provider] = connection
         return self._connections[provider]
 
+    def connect(self, endpoint: "Endpoint", cache: ReplyCache | None = None) -> "Connection":
+        from evalops.providers.connection import Connection  # a recorded run never imports aiohttp
+
+        connection = Connection(endpoint, self.plan.spec.execution.retries, self.redactor, cache)
+        self.stack.push_async_callback(connection.close)
+        return connection
+
     def chat_model(self, provider: str, name: str, parameters: dict[str, Any]) -> "ChatModel":
+        from evalops.providers.anthropic import AnthropicModel
         from evalops.providers.openai import ChatModel
 
-        return ChatModel(self.connection(provider), name, parameters)
+        connection = self.connection(provider)
+        if problem := connection.spec.chat_obstacle(parameters):
+            raise FatalRunError("CannotStart", f"Provider {provider} {problem}")
+        return (AnthropicModel if connection.spec.protocol == "anthropic" else ChatModel)(connection, name, parameters)
 
     def share(self, shares: dict[str, Share]) -> None:
+        self._shares |= shares
         for provider, share in shares.items():
             if provider in self._connections:
                 self._connections[provider].throttle.share(share)

@@ -1,7 +1,7 @@
 """The Provider kind."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
@@ -85,6 +85,14 @@ class ProviderSpec(Model):
             if name.lower() in ("content-length", "transfer-encoding"):
                 raise ValueError(f"remove {name}: evalops sets that itself")
         return headers
+
+    def chat_obstacle(self, parameters: dict[str, Any]) -> str | None:
+        """Why no chat model can be called here with these parameters."""
+        if self.protocol not in ("openai", "anthropic"):
+            return f"has the protocol {self.protocol}; a model needs openai or anthropic, and an agent a service target"
+        if self.protocol == "anthropic" and parameters.get("max_tokens") is None:
+            return "speaks Anthropic's protocol, which requires max_tokens; add parameters: {max_tokens: 1024}"
+        return None
 
 
 class Provider(Resource):

@@ -15,6 +15,7 @@ from evalops.datasets.ingest import ingest
 from evalops.errors import InputError
 from evalops.lifecycle.conditions import Health
 from evalops.lifecycle.statuses import with_status
+from evalops.manifests.documents import Document
 from evalops.manifests.load import Loaded, Manifests
 from evalops.planning.resolve import UnresolvedError, digest_of_object, resolve
 from evalops.store.evidence import Evidence
@@ -23,6 +24,7 @@ from evalops.text import plural
 
 class Catalog:
     def __init__(self, manifests: Manifests, evidence: Evidence, uploads: Evidence | None = None) -> None:
+        self._manifests = manifests
         self.objects: dict[tuple[str, str], Any] = {}
         for loaded in manifests.objects:
             found = loaded.resource
@@ -38,9 +40,23 @@ class Catalog:
 
     def inputs_of(self, run: Loaded[EvalRun]) -> Inputs:
         try:
-            return resolve(run.resource.spec, self.lookup)
+            return resolve(run.resource.spec, self.lookup, self._read_config_map)
         except UnresolvedError as error:
             raise run.document.error(error.path, str(error)) from None
+
+    def _read_config_map(self, name: str, key: str) -> str | None:
+        config_map = self._manifests.config_map(name)
+        content = _entry(config_map, key) if config_map else None
+        return None if content is None else content.decode(errors="replace")
+
+
+def _entry(config_map: Document, key: str) -> bytes | None:
+    try:
+        if key in (config_map.body.get("binaryData") or {}):
+            return base64.b64decode(config_map.body["binaryData"][key])
+        return bytes(config_map.body["data"][key].encode())
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
 
 
 def _read(loaded: Loaded[Dataset], manifests: Manifests, evidence: Evidence, uploads: Evidence) -> Dataset:
@@ -65,12 +81,9 @@ def _open_source(loaded: Loaded[Dataset], manifests: Manifests, evidence: Eviden
         name, key = source.config_map.name, source.config_map.key
         if (config_map := manifests.config_map(name)) is None:
             raise InputError(f"ConfigMap {name} is not among the manifests; add it")
-        try:
-            if key in (config_map.body.get("binaryData") or {}):
-                return io.BytesIO(base64.b64decode(config_map.body["binaryData"][key])), key
-            return io.BytesIO(config_map.body["data"][key].encode()), key
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise InputError(f"ConfigMap {name} has no text under the key {key}") from None
+        if (content := _entry(config_map, key)) is None:
+            raise InputError(f"ConfigMap {name} has no text under the key {key}")
+        return io.BytesIO(content), key
     if source.digest:
         if not evidence.has_upload(source.digest):
             raise InputError(f"the store has no file with digest {source.digest}; add it with `evalops dataset push`")

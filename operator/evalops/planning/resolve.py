@@ -1,5 +1,7 @@
 """From a run's references to the objects as they are now. No I/O."""
 
+import re
+import ssl
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,12 +19,17 @@ R = TypeVar("R", Dataset, Evaluator, Gate, Provider)
 
 # Finds an object by its kind and name. It raises InputError for one that exists and is not valid.
 Lookup = Callable[[type[Resource], str], Any]
+# The text under a ConfigMap's name and key, or None if there is none.
+ReadConfigMap = Callable[[str, str], str | None]
+Path = tuple[str | int, ...]
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]*-----END CERTIFICATE-----", re.ASCII)
 
 
 class UnresolvedError(InputError):
     """A reference is not usable yet. A cluster waits for it until the start deadline; a laptop stops."""
 
-    def __init__(self, reason: str, path: tuple[str | int, ...], message: str) -> None:
+    def __init__(self, reason: str, path: Path, message: str) -> None:
         super().__init__(message)
         self.reason = reason
         self.path = path
@@ -36,7 +43,7 @@ def digest_of_object(found: Dataset | Evaluator | Gate | Provider) -> str | None
     return found.spec.digest()
 
 
-def resolve(spec: EvalRunSpec, lookup: Lookup) -> Inputs:
+def resolve(spec: EvalRunSpec, lookup: Lookup, read_config_map: ReadConfigMap | None = None) -> Inputs:
     datasets = [
         PinnedDataset(**_pin(found), stage=found.spec.stage, purpose=found.spec.purpose)
         for found in _find_all(lookup, Dataset, spec.datasets)
@@ -45,14 +52,46 @@ def resolve(spec: EvalRunSpec, lookup: Lookup) -> Inputs:
         PinnedEvaluator(**_pin(found), spec=found.spec) for found in _find_all(lookup, Evaluator, spec.evaluators)
     ]
     gates = [PinnedGate(**_pin(found), spec=found.spec) for found in _find_all(lookup, Gate, spec.gates)]
-    callers: dict[str, tuple[str | int, ...]] = dict.fromkeys(spec.target.providers(), ("spec", "target"))
+    callers: dict[str, Path] = dict.fromkeys(spec.target.providers(), ("spec", "target"))
     for index, evaluator in enumerate(evaluators):
         callers = dict.fromkeys(evaluator.spec.providers(), ("spec", "evaluators", index)) | callers
-    providers = [
-        PinnedProvider(**_pin(found), spec=found.spec)
-        for found in (_find(lookup, Provider, name, path) for name, path in sorted(callers.items()))
-    ]
-    return Inputs(datasets=datasets, evaluators=evaluators, gates=gates, providers=providers)
+    providers = {}
+    for name, path in sorted(callers.items()):
+        found = _find(lookup, Provider, name, path)
+        providers[name] = PinnedProvider(**_pin(found), spec=found.spec, ca=_authority(found, read_config_map, path))
+    _check_uses(spec, evaluators, providers)
+    return Inputs(datasets=datasets, evaluators=evaluators, gates=gates, providers=list(providers.values()))
+
+
+def _authority(provider: Provider, read: ReadConfigMap | None, path: Path) -> str | None:
+    """Only the certificates: a private key kept beside them must not end up in the evidence."""
+    if provider.spec.tls is None:
+        return None
+    source = provider.spec.tls.ca.config_map_key_ref
+    place = f"the key {source.key} of ConfigMap {source.name}, which Provider {provider.name} names in tls.ca,"
+    if (text := read and read(source.name, source.key)) is None:
+        raise UnresolvedError("ReferenceMissing", path, f"{place} does not exist; add it, or correct the name")
+    certificates = "\n".join(_CERTIFICATE.findall(text))
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificates)
+    except (ssl.SSLError, ValueError):
+        raise UnresolvedError("ReferenceNotReady", path, f"{place} holds no valid PEM certificate") from None
+    return certificates
+
+
+def _check_uses(spec: EvalRunSpec, evaluators: list[PinnedEvaluator], providers: dict[str, PinnedProvider]) -> None:
+    target, path = spec.target, ("spec", "target", spec.target.kind)
+    for index, name in enumerate(target.sidecar.providers if target.sidecar else ()):
+        if not providers[name].spec.allow_containers:
+            message = f"Provider {name} is not given to a candidate's own code; its owner can set allowContainers: true"
+            raise UnresolvedError("ProviderNotAllowed", (*path, "providers", index), message)
+    callers: list[tuple[Path, Any]] = [(path, target.model)]
+    callers += [(("spec", "evaluators", n), getattr(each.spec, each.spec.kind)) for n, each in enumerate(evaluators)]
+    for place, caller in callers:
+        if hasattr(caller, "parameters") and (
+            problem := providers[caller.provider].spec.chat_obstacle(caller.parameters)
+        ):
+            raise UnresolvedError("ReferenceNotReady", place, f"Provider {caller.provider} {problem}")
 
 
 def _pin(found: R) -> dict[str, Any]:
@@ -63,7 +102,7 @@ def _find_all(lookup: Lookup, kind: type[R], references: list[str]) -> list[R]:
     return [_find(lookup, kind, reference, ("spec", kind.plural, n)) for n, reference in enumerate(references)]
 
 
-def _find(lookup: Lookup, kind: type[R], reference: str, path: tuple[str | int, ...]) -> R:
+def _find(lookup: Lookup, kind: type[R], reference: str, path: Path) -> R:
     title = f"{kind.__name__} {name_of(reference)}"
     try:
         found: R | None = lookup(kind, name_of(reference))

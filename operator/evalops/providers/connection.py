@@ -1,78 +1,119 @@
 """HTTP calls to one Provider."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from time import monotonic
+from typing import Generic, Protocol, TypeVar
 
 import aiohttp
 import tenacity
-from multidict import CIMultiDict
 from yarl import URL
 
-from evalops import __version__
-from evalops.api.provider import ProviderSpec
+from evalops.api.records import Usage
 from evalops.errors import FatalRunError, MeasurementError
+from evalops.providers.cache import Kept, ReplyCache
+from evalops.providers.clock import Clock
+from evalops.providers.endpoint import Endpoint
 from evalops.providers.faults import CallError, error_of_reply
+from evalops.providers.secrecy import Redactor
 from evalops.providers.throttle import Throttle
 
+__all__ = ["Clock", "Connection", "Reading"]
+
 MAX_REPLY_BYTES = 16 << 20
+MAX_STREAM_BYTES = 64 << 20  # each token comes in an envelope
 CONNECT_SECONDS = 10
 FAILURES_IN_A_ROW = 50  # of a kind that has nothing to do with the case
+BYTES_PER_TOKEN = 4  # until a reply gives the count
 _BACKOFF = tenacity.wait_exponential(multiplier=0.4, max=20) + tenacity.wait_random(0, 0.3)
 
 
-class Clock:
-    """The time that one case's calls take. Waiting for a rate limit or between tries is not part of it."""
+class Metered(Protocol):
+    @property
+    def usage(self) -> Usage | None: ...
 
-    __slots__ = ("latency", "left", "limit")
 
-    def __init__(self, limit: float) -> None:
-        self.limit = self.left = limit
-        self.latency = 0.0
+T = TypeVar("T", bound=Metered)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading(Generic[T]):
+    """How a reply is understood. Both raise MeasurementError for one that cannot be."""
+
+    read: Callable[[bytes], T]
+    join: Callable[[bytes], bytes] | None = None  # turns a stream into one reply
 
 
 class Connection:
-    def __init__(self, name: str, spec: ProviderSpec, credential: str | None, retries: int) -> None:
-        self.spec = spec
-        self.throttle = Throttle(spec.limits)
-        self._title = f"Provider {name}"
+    def __init__(self, endpoint: Endpoint, retries: int, redactor: Redactor, cache: ReplyCache | None = None) -> None:
+        self.spec = endpoint.spec
+        self.url = endpoint.url
+        self.throttle = Throttle(self.spec.limits)
+        self._title = endpoint.title
         self._retries = retries
-        self._credential = credential.encode() if credential else b""
+        self._redactor = redactor
+        self._cache = cache
         self._successes = 0
         self._failures_in_a_row = 0
-        self._headers = CIMultiDict({"Content-Type": "application/json", "User-Agent": f"evalops/{__version__}"})
-        if credential:
-            self._headers["Authorization"] = f"Bearer {credential}"
+        self._headers = endpoint.headers()
+        self._proxy = endpoint.proxy()
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=endpoint.trust()),
             cookie_jar=aiohttp.DummyCookieJar(),  # a cookie would carry state from one case to the next
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
+            proxy=self._proxy,
         )
 
     async def close(self) -> None:
         await self._session.close()
 
-    def url(self, path: str) -> URL:
-        return URL(self.spec.url.rstrip("/") + path)
-
-    async def post(self, url: URL, body: bytes, clock: Clock) -> bytes:
+    async def is_ready(self, url: URL) -> bool:
         try:
-            return await self._attempt(url, body, clock)
-        except CallError as error:
-            first = error
-        try:
-            return await self._retry(first, url, body, clock)
-        except CallError as error:
-            raise self._give_up(error) from None
+            async with asyncio.timeout(CONNECT_SECONDS), self._session.get(url, allow_redirects=False) as response:
+                return 200 <= response.status < 300
+        except (aiohttp.ClientError, TimeoutError):
+            return False
 
-    async def _attempt(self, url: URL, body: bytes, clock: Clock) -> bytes:
-        if not self.throttle.try_enter():
-            await self.throttle.enter()
+    async def post(self, url: URL, body: bytes, clock: Clock, reading: Reading[T]) -> T:
+        if cache := self._cache:
+            key, before = cache.key(str(url), body), clock.latency
+            if kept := await cache.get(key):
+                clock.latency += kept.latency
+                return reading.read(kept.reply)
+        streamed = reading.join is not None
+        try:
+            reply = await self._attempt(url, body, clock, streamed)
+        except CallError as first:
+            try:
+                reply = await self._retry(first, lambda: self._attempt(url, body, clock, streamed))
+            except CallError as error:
+                raise self._give_up(error) from None
+        if reading.join:
+            reply = self._redactor.answer(reading.join(reply))  # a key may have come in pieces
+        understood = reading.read(reply)
+        if self.throttle.counts_tokens:
+            self._settle(understood.usage, body, reply)
+        if cache:
+            await cache.put(key, Kept(reply, clock.latency - before))
+        return understood
+
+    def _settle(self, usage: Usage | None, body: bytes, reply: bytes) -> None:
+        if usage and usage.input_tokens is not None and usage.output_tokens is not None:
+            self.throttle.spend(usage.input_tokens + usage.output_tokens - len(body) // BYTES_PER_TOKEN)
+        else:
+            self.throttle.spend(len(reply) // BYTES_PER_TOKEN)
+
+    async def _attempt(self, url: URL, body: bytes, clock: Clock, streamed: bool) -> bytes:
+        tokens = len(body) // BYTES_PER_TOKEN
+        if not self.throttle.try_enter(tokens):
+            await self.throttle.enter(tokens)
         started = monotonic()
         try:
             async with asyncio.timeout(clock.left):
-                reply = await self._exchange(url, body)
+                reply = await self._exchange(url, body, streamed)
         except TimeoutError:
-            raise MeasurementError(f"{self._title} did not answer within caseTimeout ({clock.limit:g}s)") from None
+            raise clock.expired(self._title) from None
         except CallError as error:
             if error.throttled:
                 self.throttle.rejected(started, error.wait or 0)
@@ -87,30 +128,40 @@ class Connection:
         self.throttle.succeeded()
         return reply
 
-    async def _exchange(self, url: URL, body: bytes) -> bytes:
+    async def _exchange(self, url: URL, body: bytes, streamed: bool) -> bytes:
+        limit = MAX_STREAM_BYTES if streamed else MAX_REPLY_BYTES
         try:
             async with self._session.post(url, data=body, headers=self._headers, allow_redirects=False) as response:
                 reply = bytearray()
                 while chunk := await response.content.readany():
                     reply += chunk
-                    if len(reply) > MAX_REPLY_BYTES:
-                        raise CallError(f"its reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            cause = getattr(error, "os_error", None) or "no answer"
-            message = f"cannot connect to {self.spec.url} ({cause}); check its url and that it is up"
-            raise CallError(message, transient=True, systemic="ProviderUnreachable") from None
+                    if len(reply) > limit:
+                        raise CallError(f"its reply is larger than {limit >> 20} MiB")
+                    if streamed and reply[-24:].rstrip().endswith(b"\ndata: [DONE]"):
+                        break  # some servers leave a finished stream open
         except aiohttp.ClientError as error:
-            # Not its text, which can quote the request's headers.
-            raise CallError(f"the connection broke ({type(error).__name__})", transient=True) from None
-        succeeded = 200 <= response.status < 300
-        # Servers echo keys. In an answer, a short placeholder key is more likely an ordinary word.
-        if len(self._credential) >= (16 if succeeded else 4) and self._credential in reply:
-            reply = reply.replace(self._credential, b"[credential]")
-        if not succeeded:
-            raise error_of_reply(response.status, response.headers, bytes(reply))
-        return bytes(reply)
+            raise self._fault(error) from None
+        if not 200 <= response.status < 300:
+            raise error_of_reply(response.status, response.headers, self._redactor.error(bytes(reply)))
+        return self._redactor.answer(bytes(reply))
 
-    async def _retry(self, last: CallError, url: URL, body: bytes, clock: Clock) -> bytes:
+    def _fault(self, error: aiohttp.ClientError) -> CallError:
+        """Never with the error's own text, which can quote the request's headers or a proxy's password."""
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            cause = getattr(error.certificate_error, "verify_message", "it is not valid")
+            advice = "if a private CA signed it, name that in the Provider's tls.ca"
+            return CallError(f"its certificate is not trusted ({cause}); {advice}", fatal="ProviderUntrusted")
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            cause = f"HTTP {error.status}"
+        elif isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            cause = str(getattr(error, "os_error", None) or "no answer")
+        else:
+            return CallError(f"the connection broke ({type(error).__name__})", transient=True)
+        route = " through the proxy that the environment names" if self._proxy else ""
+        message = f"cannot connect to {self.spec.url}{route} ({cause}); check that address, and that it is up"
+        return CallError(message, transient=True, systemic="ProviderUnreachable")
+
+    async def _retry(self, last: CallError, call: Callable[[], Awaitable[bytes]]) -> bytes:
         """Kept off the path of calls that succeed at once, where it would cost more than the call."""
         spent, successes = 0, self._successes
 
@@ -131,7 +182,7 @@ class Connection:
             with attempt:
                 if attempt.retry_state.attempt_number > 1:
                     try:
-                        return await self._attempt(url, body, clock)
+                        return await call()
                     except CallError as error:
                         last = error
                 raise last

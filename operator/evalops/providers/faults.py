@@ -13,7 +13,7 @@ import msgspec
 from evalops.text import as_text, shorten
 
 MAX_RETRY_AFTER = 300.0
-_BILLING = ("insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded")
+_BILLING = ("insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "billing_error")
 
 
 @dataclass

@@ -12,10 +12,12 @@ from evalops.api.wire import Share
 class Throttle:
     def __init__(self, limits: Limits | None) -> None:
         self._limits = limits or Limits()
+        self.counts_tokens = self._limits.tokens_per_minute is not None
         self._in_flight = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._waiting: deque[tuple[asyncio.Future[None], int]] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._not_before = 0.0
+        self._tokens_paid_at = 0.0  # when the limit will have caught up with the tokens spent so far
         self._window = math.inf  # halved by a 429, and grown by one for each window of successes
         self._halved_at = 0.0
         self.share(Share())
@@ -24,14 +26,16 @@ class Throttle:
         concurrency, rate = self._limits.concurrency, self._limits.requests_per_minute
         self._allowed = len(range(share.place, concurrency, share.among)) if concurrency else math.inf
         self._interval = 60 * share.among / rate if rate else 0
+        tokens = self._limits.tokens_per_minute
+        self._token_interval = 60 * share.among / tokens if tokens else 0
         self._admit()
 
-    def try_enter(self) -> bool:
-        return not self._waiting and self._take()
+    def try_enter(self, tokens: int) -> bool:
+        return not self._waiting and self._take(tokens)
 
-    async def enter(self) -> None:
+    async def enter(self, tokens: int) -> None:
         turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
+        self._waiting.append((turn, tokens))
         self._admit()
         try:
             await turn
@@ -44,6 +48,13 @@ class Throttle:
         self._in_flight -= 1
         if self._waiting:
             self._admit()
+
+    def spend(self, tokens: int) -> None:
+        """Corrects the estimate that a call entered with."""
+        self._tokens_paid_at += tokens * self._token_interval
+        if self._timer:
+            self._timer.cancel()
+            self._wake()
 
     def succeeded(self) -> None:
         self._window += 1 / self._window
@@ -58,20 +69,23 @@ class Throttle:
     def _has_room(self) -> bool:
         return self._in_flight < self._allowed and self._in_flight + 1 <= self._window
 
-    def _take(self) -> bool:
-        if not self._has_room() or (now := monotonic()) < self._not_before:
+    def _take(self, tokens: int) -> bool:
+        if not self._has_room() or (now := monotonic()) < self._not_before or now < self._tokens_paid_at:
             return False
         # Timers fire a little late; counting from when the call was due keeps the rate at the limit.
         self._not_before = max(self._not_before, now - 0.005) + self._interval
+        if self.counts_tokens:
+            self._tokens_paid_at = max(self._tokens_paid_at, now - 0.005) + tokens * self._token_interval
         self._in_flight += 1
         return True
 
     def _admit(self) -> None:
-        while self._waiting and (self._waiting[0].done() or self._take()):
-            if not (turn := self._waiting.popleft()).done():
+        while self._waiting and (self._waiting[0][0].done() or self._take(self._waiting[0][1])):
+            if not (turn := self._waiting.popleft()[0]).done():
                 turn.set_result(None)
         if self._waiting and self._has_room() and self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(max(self._not_before - monotonic(), 0.001), self._wake)
+            wait = max(self._not_before, self._tokens_paid_at) - monotonic()
+            self._timer = asyncio.get_running_loop().call_later(max(wait, 0.001), self._wake)
 
     def _wake(self) -> None:
         self._timer = None
