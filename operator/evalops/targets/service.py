@@ -62,7 +62,11 @@ class Service:
         parts = {name: render({"reply": reply}) for name, render in self._fields.items()}
         if "output" not in parts:
             parts["output"] = chat.text if chat else _output_in(reply)
-        answer = reported_answer(**{"trace": given.get("trace"), "usage": given.get("usage"), **parts})
+        try:
+            answer = reported_answer(**{"trace": given.get("trace"), "usage": given.get("usage"), **parts})
+        except MeasurementError as error:
+            advice = 'say in `fields` where it is, or with "{{ none }}" that a trace or usage is not there'
+            raise MeasurementError(f"{error}; {advice}") from None
         if chat:
             answer.trace = self._with_chat(answer.trace or Trace(), chat)
         prices = self._connection.spec.prices
