@@ -27,6 +27,9 @@ spec:
     - name: Stage
       jsonPath: .spec.stage
       type: string
+    - name: Calibration
+      jsonPath: .status.calibration.outcome
+      type: string
     - name: Ready
       jsonPath: .status.conditions[?(@.type=="Ready")].status
       type: string
@@ -55,8 +58,11 @@ spec:
             description: The method, and the cases that it applies to.
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of checks, retrieval
-              rule: '(has(self.checks) ? 1 : 0) + (has(self.retrieval) ? 1 : 0) == 1'
+            - message: set exactly one of checks, script, code, retrieval, judge, pairwise
+              rule: '(has(self.checks) ? 1 : 0) + (has(self.script) ? 1 : 0) + (has(self.code) ? 1 : 0) + (has(self.retrieval)
+                ? 1 : 0) + (has(self.judge) ? 1 : 0) + (has(self.pairwise) ? 1 : 0) == 1'
+            - message: pairwise compares final answers; remove eachTurn
+              rule: '!has(self.pairwise) || !self.eachTurn'
             properties:
               version:
                 description: A name for this content, which `name@version` refers to.
@@ -153,6 +159,52 @@ spec:
                       description: 'For `number`: the largest difference that is equal.'
                       type: number
                       minimum: 0
+              script:
+                description: A Python function, run in the sandbox.
+                type: object
+                required:
+                - source
+                properties:
+                  timeout:
+                    description: The CPU time for one case, at most 1h.
+                    type: string
+                    default: 10s
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
+                  image:
+                    description: The runner image with further packages, for a cluster. A laptop uses the packages that it
+                      has.
+                    type: string
+                    minLength: 1
+                    maxLength: 512
+                  source:
+                    description: Python that defines `evaluate(case, result)`.
+                    type: string
+                    minLength: 1
+                    maxLength: 131072
+              code:
+                description: A Python program made from the output, run in the sandbox.
+                type: object
+                required:
+                - program
+                properties:
+                  timeout:
+                    description: The CPU time for one case, at most 1h.
+                    type: string
+                    default: 10s
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
+                  image:
+                    description: The runner image with further packages, for a cluster. A laptop uses the packages that it
+                      has.
+                    type: string
+                    minLength: 1
+                    maxLength: 512
+                  program:
+                    description: A template of a Python program, which must run to its end.
+                    type: string
+                    minLength: 1
+                    maxLength: 131072
               retrieval:
                 description: Measures `trace.retrieved` against `expected`.
                 type: object
@@ -176,9 +228,123 @@ spec:
                   min:
                     description: The lowest score with which a case passes.
                     type: number
-                    default: 1
+                    default: 1.0
                     minimum: 0
                     maximum: 1
+              judge:
+                description: A model's verdict.
+                type: object
+                required:
+                - provider
+                - model
+                - rubric
+                properties:
+                  provider:
+                    description: The Provider that serves the judge.
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                    maxLength: 63
+                  model:
+                    description: The model's name at the Provider.
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                  rubric:
+                    description: A template of what to judge by. The input and the answer are added.
+                    type: string
+                    minLength: 1
+                    maxLength: 131072
+                  parameters:
+                    description: Sent as they are, such as temperature. Nothing else is added.
+                    type: object
+                    default: {}
+                    x-kubernetes-preserve-unknown-fields: true
+                  calibration:
+                    description: How it is tested. Without one, a rule that depends on it needs an approval.
+                    type: object
+                    required:
+                    - dataset
+                    - minAgreement
+                    - maxFalsePass
+                    properties:
+                      dataset:
+                        description: Cases with `output` and a trusted `label`. Both labels must occur.
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(@(sha256:[0-9a-f]{64}|[A-Za-z0-9][-A-Za-z0-9._+]{0,62}))?$
+                        maxLength: 135
+                      minAgreement:
+                        description: The lowest share of verdicts that must agree with the labels.
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                      maxFalsePass:
+                        description: The highest share of bad answers that the judge may pass.
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                      maxAge:
+                        description: How long a calibration stands.
+                        type: string
+                        default: 30d
+                        pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                        maxLength: 32
+              pairwise:
+                description: A model's choice between this output and the baseline's.
+                type: object
+                required:
+                - provider
+                - model
+                - rubric
+                properties:
+                  provider:
+                    description: The Provider that serves the judge.
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                    maxLength: 63
+                  model:
+                    description: The model's name at the Provider.
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                  rubric:
+                    description: A template of what to compare by. The input and both answers are added.
+                    type: string
+                    minLength: 1
+                    maxLength: 131072
+                  parameters:
+                    description: Sent as they are, such as temperature. Nothing else is added.
+                    type: object
+                    default: {}
+                    x-kubernetes-preserve-unknown-fields: true
+                  calibration:
+                    description: How it is tested. Without one, a rule that depends on it needs an approval.
+                    type: object
+                    required:
+                    - dataset
+                    - minAgreement
+                    - maxFalsePass
+                    properties:
+                      dataset:
+                        description: Cases with `output` and a trusted `label`. Both labels must occur.
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(@(sha256:[0-9a-f]{64}|[A-Za-z0-9][-A-Za-z0-9._+]{0,62}))?$
+                        maxLength: 135
+                      minAgreement:
+                        description: The lowest share of verdicts that must agree with the labels.
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                      maxFalsePass:
+                        description: The highest share of bad answers that the judge may pass.
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                      maxAge:
+                        description: How long a calibration stands.
+                        type: string
+                        default: 30d
+                        pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                        maxLength: 32
               select:
                 description: The cases that it applies to. By default, all.
                 type: object
@@ -228,8 +394,12 @@ spec:
                 description: Whether it is only reported, and decides no case.
                 type: boolean
                 default: false
+              eachTurn:
+                description: Whether every turn of a conversation must pass, not just its end.
+                type: boolean
+                default: false
           status:
-            description: Whether the spec is usable.
+            description: Whether the spec is usable, and a judge's calibration.
             type: object
             default:
               observedGeneration: -1
@@ -277,6 +447,99 @@ spec:
                 type: string
                 pattern: ^sha256:[0-9a-f]{64}$
                 maxLength: 71
+              calibration:
+                description: How a judge did on its labelled cases.
+                type: object
+                required:
+                - cases
+                - unusable
+                - agreement
+                - kappa
+                - falsePassRate
+                - falseFailRate
+                - outcome
+                - message
+                - digest
+                - run
+                - runUID
+                - calibratedAt
+                - expiresAt
+                properties:
+                  cases:
+                    description: Labelled answers that the judge was asked about.
+                    type: integer
+                  unusable:
+                    description: Those for which it gave no verdict. Each counts against it.
+                    type: integer
+                  agreement:
+                    description: The share of verdicts that agree with the label; pairwise, of both orders.
+                    type: number
+                  kappa:
+                    description: Cohen's kappa between the verdicts and the labels.
+                    type: number
+                  falsePassRate:
+                    description: The share of bad answers that it did not fail.
+                    type: number
+                  falseFailRate:
+                    description: The share of good answers that it did not pass.
+                    type: number
+                  positionConsistency:
+                    description: The share of pairs with one verdict in both orders.
+                    type: number
+                  verbosityBias:
+                    description: How much more than the labels it favours longer answers.
+                    type: number
+                  orders:
+                    description: A pairwise judge's figures in each order.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - first
+                      - correct
+                      - kappa
+                      properties:
+                        first:
+                          description: The answer that was shown first.
+                          type: string
+                          enum:
+                          - output
+                          - baseline
+                        correct:
+                          description: Verdicts that agree with the label.
+                          type: integer
+                        kappa:
+                          description: Cohen's kappa between these verdicts and the labels.
+                          type: number
+                  outcome:
+                    description: Whether the judge met both thresholds. After an error, such as an outage, it is run again.
+                    type: string
+                    enum:
+                    - passed
+                    - failed
+                    - error
+                  message:
+                    description: Why.
+                    type: string
+                  digest:
+                    description: 'Of all that this is bound to: the judge, its endpoint, prompt and dataset.'
+                    type: string
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    maxLength: 71
+                  run:
+                    description: The run that holds the verdicts.
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                    maxLength: 63
+                  runUID:
+                    description: Its UID.
+                    type: string
+                  calibratedAt:
+                    description: When that run ended.
+                    type: string
+                  expiresAt:
+                    description: When the judge must be run again.
+                    type: string
         x-kubernetes-validations:
         - rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
           message: metadata.name must be a name of at most 63 lower-case letters, digits and dashes

@@ -1,17 +1,15 @@
 """Reconciles Datasets. What a source gave is noted in the store, so nothing is read twice, even across restarts."""
 
 import asyncio
-import base64
 import hashlib
 import time
 from dataclasses import dataclass
-from urllib.parse import quote
 
 from evalops.api.base import digest_of
 from evalops.api.dataset import Dataset, DatasetStatus
 from evalops.controller import tasks
 from evalops.controller.context import Context
-from evalops.controller.objects import status_of
+from evalops.controller.objects import config_map_entry, status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.datasets.versions import lock_version
 from evalops.errors import InputError
@@ -54,14 +52,13 @@ async def find_source(context: Context, body: Body) -> Source:
 
 
 async def _config_map_value(context: Context, namespace: str, name: str, key: str) -> bytes:
-    found = await context.api.get(CONFIG_MAPS, namespace, quote(name, safe="")) if name.strip(".") else None
-    if found is None:
-        raise SourceMissingError(f"spec.source.configMap: ConfigMap {name} does not exist; add it, or correct the name")
-    if key in found.get("data", {}):
-        return str(found["data"][key]).encode()
-    if key in found.get("binaryData", {}):
-        return base64.b64decode(found["binaryData"][key])
-    raise SourceMissingError(f"spec.source.configMap: ConfigMap {name} has no key {key}; add it, or correct the key")
+    if (found := await context.api.get(CONFIG_MAPS, namespace, name)) is None:
+        lack = "does not exist"
+    elif (content := config_map_entry(found, key)) is None:
+        lack = f"has no key {key}"
+    else:
+        return content
+    raise SourceMissingError(f"spec.source.configMap: ConfigMap {name} {lack}; add it, or correct the reference")
 
 
 async def _noted(context: Context, namespace: str, source: Source) -> DatasetStatus | None:

@@ -1,9 +1,9 @@
 """Reconciles the kinds whose spec is all there is to them: Providers, Evaluators and Gates."""
 
-from evalops.api.base import DigestStatus, Resource
+from evalops.api.base import Resource
 from evalops.controller import tasks
 from evalops.controller.context import Context
-from evalops.controller.objects import status_of
+from evalops.controller.objects import status_model, status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.errors import InputError
 from evalops.lifecycle.conditions import Health
@@ -28,7 +28,8 @@ class Definitions:
             except InputError as error:
                 self._vetted[key] = (edition, Health("Stalled", "Invalid", str(error)), None)
         _, health, digest = self._vetted[key]
-        status = DigestStatus(**health.fields(edition[1], status_of(body, DigestStatus)), digest=digest)
+        model = status_model(self._kind)
+        status = model(**health.fields(edition[1], status_of(body, model)), digest=digest)
         await context.report(self._kind, body, status)
         await context.accounts.ensure(key.namespace)
         return RESYNC_SECONDS

@@ -1,5 +1,6 @@
 """From what the API server holds to our models."""
 
+import base64
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -31,6 +32,12 @@ def parse(kind: type[R], body: dict[str, Any]) -> R:
         return kind.model_validate(body | {"status": status_of(body, status_model(kind))})
     except ValidationError as error:
         raise InputError("; ".join(map(str, problems_in(error, kind)))) from None
+
+
+def config_map_entry(config_map: dict[str, Any], key: str) -> bytes | None:
+    if key in config_map.get("binaryData", {}):
+        return base64.b64decode(config_map["binaryData"][key])
+    return str(config_map["data"][key]).encode() if key in config_map.get("data", {}) else None
 
 
 def unchecked(model: type[M], content: dict[str, Any]) -> M:

@@ -12,6 +12,7 @@ from evalops.api.plan import Conclusion, Ending, Plan
 from evalops.api.run import EvalRun, EvalRunStatus, FinalPhase
 from evalops.controller import gate_results, progress, tasks
 from evalops.controller.context import Context
+from evalops.controller.datasets import POLL_SECONDS
 from evalops.controller.objects import parse, status_of, unchecked
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.controller.running import observe, stop_job
@@ -57,7 +58,7 @@ class Runs:
         except (UnavailableError, WorkerError) as error:
             await this.explain(error)
             raise
-        if delay is None or delay == RESYNC_SECONDS:
+        if delay is None or this.has_ended:
             del self._memory[key]
         return delay
 
@@ -84,6 +85,10 @@ class _Pass:
         self._context, self._key, self._body, self._memory = context, key, body, memory
         self._status = status_of(body, EvalRunStatus)
         self._evidence: RunEvidence = context.evidence(key.namespace).run(memory.uid)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._body["status"].get("phase") in FINAL_PHASES
 
     async def run(self) -> float | None:
         finalizers = self._body["metadata"].get("finalizers", [])
@@ -151,7 +156,7 @@ class _Pass:
         if isinstance(step, Ending):
             return await self._never_start(run, step)
         await self._report(waiting_status(run, step.reason, step.message))
-        return min(step.look_again, RESYNC_SECONDS / 10)
+        return min(step.look_again, POLL_SECONDS)  # it may be waiting for a ConfigMap
 
     async def _never_start(self, run: EvalRun, ending: Ending) -> float:
         ending = await asyncio.to_thread(self._evidence.save_ending, ending.model_copy(update={"at": timestamp()}))

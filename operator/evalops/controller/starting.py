@@ -8,7 +8,7 @@ from evalops.controller import tasks
 from evalops.controller.context import Context, Sighting
 from evalops.controller.datasets import is_outdated
 from evalops.controller.queue import Key
-from evalops.kube.api import Body
+from evalops.kube.api import CONFIG_MAPS, Body
 
 
 async def try_to_pin(context: Context, run: EvalRun) -> tasks.Waiting | None:
@@ -24,7 +24,7 @@ async def try_to_pin(context: Context, run: EvalRun) -> tasks.Waiting | None:
         outcome = await context.workers.call(namespace, tasks.start, run, bodies, living)
         if not isinstance(outcome, tasks.Wanted):
             break
-        wanted = [(outcome.kind, name) for name in outcome.names]
+        wanted = [(outcome.kind, outcome.name)]
     if outcome and outcome.reason == "EarlierRunUnfinished":
         for name in _named_runs(run):  # one that ended before it started has no plan, and never will
             if name in earlier and earlier[name].phase in ("Failed", "Cancelled"):
@@ -35,6 +35,8 @@ async def try_to_pin(context: Context, run: EvalRun) -> tasks.Waiting | None:
 
 
 async def _read(context: Context, kind: str, key: Key) -> Body | None:
+    if kind == "ConfigMap":
+        return await context.api.get(CONFIG_MAPS, *key)
     body = await context.fetch(KINDS[kind], key)
     if body and kind == "Dataset" and await is_outdated(context, body):
         context.wake(kind, key)

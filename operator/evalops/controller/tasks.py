@@ -12,7 +12,7 @@ from evalops.api.kinds import KINDS
 from evalops.api.plan import Conclusion
 from evalops.api.problems import Problem
 from evalops.api.run import EvalRun
-from evalops.controller.objects import parse
+from evalops.controller.objects import config_map_entry, parse
 from evalops.datasets.ingest import ingest
 from evalops.errors import InputError
 from evalops.evaluators.vet import vet_evaluator
@@ -33,10 +33,10 @@ class Waiting:
 
 @dataclass(frozen=True)
 class Wanted:
-    """Objects that a run refers to and that have not been looked up."""
+    """An object that a run refers to and that has not been fetched."""
 
     kind: str
-    names: list[str]
+    name: str
 
 
 class _NotFetchedError(Exception):
@@ -63,14 +63,21 @@ def start(
 ) -> Waiting | Wanted | None:
     """Pins the run, unless it says what is lacking. Raises InputError if the run can never start."""
 
+    def fetched(kind: str, name: str) -> Body | None:
+        if (kind, name) not in bodies:
+            raise _NotFetchedError(kind, name)
+        return bodies[kind, name]
+
     def lookup(kind: type[Resource], name: str) -> Any:
-        if (kind.__name__, name) not in bodies:
-            raise _NotFetchedError(kind.__name__, [name])
-        body = bodies[kind.__name__, name]
+        body = fetched(kind.__name__, name)
         return body and vet(evidence, body)
 
+    def read_config_map(name: str, key: str) -> str | None:
+        content = config_map_entry(fetched("ConfigMap", name) or {}, key)
+        return None if content is None else content.decode(errors="replace")
+
     try:
-        inputs = with_earlier_runs(run, resolve(run.spec, lookup), evidence, living)
+        inputs = with_earlier_runs(run, resolve(run.spec, lookup, read_config_map), evidence, living)
     except _NotFetchedError as missing:
         return Wanted(*missing.args)
     except UnresolvedError as error:

@@ -8,7 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import msgspec
 import urllib3
@@ -68,7 +68,10 @@ def moment(timestamp: str) -> float:
 
 def quantity(amount: str | float) -> Decimal:
     """Raises ValueError unless it is an amount such as 500m or 2Gi."""
-    return Decimal(parse_quantity(str(amount)))  # type: ignore[no-untyped-call]
+    value = Decimal(parse_quantity(str(amount)))  # type: ignore[no-untyped-call]
+    if not value.is_finite():
+        raise ValueError(f"{amount} is no amount")
+    return value
 
 
 def controller_of(body: Body, kind: str) -> Body | None:
@@ -176,8 +179,10 @@ class AsyncApi:
             return await asyncio.to_thread(self._api.call, method, path, body, content_type)
 
     async def get(self, collection: Collection, namespace: str, name: str) -> Body | None:
+        if not name.strip("."):  # a tenant may have written the name
+            return None
         async with self._connections:
-            return await asyncio.to_thread(self._api.get, collection.path(namespace, name))
+            return await asyncio.to_thread(self._api.get, collection.path(namespace, quote(name, safe="")))
 
     async def items(self, collection: Collection, namespace: str, **query: str) -> list[Body]:
         items: list[Body] = (await self.call("GET", f"{collection.path(namespace)}?{urlencode(query)}"))["items"]

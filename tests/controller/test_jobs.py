@@ -1,0 +1,21 @@
+import pytest
+
+from evalops.api.execution import Resources
+from evalops.controller.jobs import merged_resources
+from evalops.errors import InputError
+
+DEFAULTS = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "2", "memory": "1Gi"}}
+
+
+def test_a_default_gives_way_to_what_the_run_asks_for():
+    wanted = Resources(requests={"memory": "2Gi"}, limits={"cpu": 0.05, "example.com/gpu": 1})
+    assert merged_resources(DEFAULTS, wanted) == {
+        "requests": {"cpu": 0.05, "memory": "2Gi"},
+        "limits": {"cpu": 0.05, "memory": "2Gi", "example.com/gpu": 1},
+    }
+
+
+@pytest.mark.parametrize("amount", ["lots", "2GB", "", "NaN", "Infinity"])
+def test_an_amount_that_is_none_is_named(amount):
+    with pytest.raises(InputError, match=r"spec\.execution\.resources: memory"):
+        merged_resources(DEFAULTS, Resources(requests={"memory": amount}))
