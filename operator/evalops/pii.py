@@ -1,6 +1,6 @@
 """Finds personal data and secrets in text.
 
-Every repetition is bounded, or ends its pattern, so time is linear in the text.
+A repetition is bounded, or can begin only once in a run of its characters, so time is linear in the text.
 """
 
 import re
@@ -139,3 +139,13 @@ def find_pii(text: str) -> Iterator[Sighting]:
                 position = match.end()
             else:  # a real one may begin inside it
                 position = match.start() + 1
+
+
+def redact(text: str) -> str:
+    """With each sighting replaced by its kind, as in `[card number]`."""
+    parts, position = [], 0
+    for kind, start, end in sorted(find_pii(text), key=lambda sighting: (sighting.start, -sighting.end)):
+        if start >= position:
+            parts.append(f"{text[position:start]}[{kind}]")
+        position = max(position, end)
+    return "".join(parts) + text[position:]

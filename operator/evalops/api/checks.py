@@ -33,7 +33,8 @@ class Check(Model):
             "checks of type json, jsonSchema, cel, pii and fromCase take no match, extractValue or ignoreCase",
         ),
         Validation(
-            "!(self.type in ['toolCalls', 'state']) || !(has(self.extract) || has(self.extractValue) || self.ignoreCase)",
+            "!(self.type in ['toolCalls', 'state'])"
+            " || !(has(self.extract) || has(self.extractValue) || self.ignoreCase)",
             "checks of type toolCalls and state take no extract, extractValue or ignoreCase",
         ),
         Validation(

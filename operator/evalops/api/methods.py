@@ -2,10 +2,35 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evalops.api.base import Model
-from evalops.api.fields import Rate
+from evalops.api.fields import AnswerTemplate, Duration, Rate, seconds
+
+
+class Sandboxed(Model):
+    timeout: Duration = Field("10s", description="The CPU time for one case, at most 1h.")
+    image: str | None = Field(
+        None,
+        min_length=1,
+        max_length=512,
+        description="The runner image with further packages, for a cluster. A laptop uses the packages that it has.",
+    )
+
+    @field_validator("timeout")
+    @classmethod
+    def _within_an_hour(cls, timeout: str) -> str:
+        if seconds(timeout) > 3600:
+            raise ValueError("the sandbox allows at most 1h")
+        return timeout
+
+
+class Script(Sandboxed):
+    source: str = Field(min_length=1, max_length=131072, description="Python that defines `evaluate(case, result)`.")
+
+
+class Code(Sandboxed):
+    program: AnswerTemplate = Field(description="A template of a Python program, which must run to its end.")
 
 
 class Retrieval(Model):
@@ -13,4 +38,4 @@ class Retrieval(Model):
     metric: Literal["recall", "precision", "ndcg", "mrr", "map"] = Field(
         "recall", description="The measure that is a case's score. All five are reported."
     )
-    min: Rate = Field(1, description="The lowest score with which a case passes.")
+    min: Rate = Field(1.0, description="The lowest score with which a case passes.")

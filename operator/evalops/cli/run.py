@@ -9,11 +9,13 @@ import typer
 from evalops.api.base import Resource
 from evalops.api.plan import Inputs
 from evalops.api.run import EvalRun
+from evalops.cli.calibrating import calibrate, judges_in_use
 from evalops.cli.catalog import Catalog
 from evalops.cli.local_run import Options, run_here
 from evalops.cli.options import DEFAULT_STORE, Output, Paths, RunLabels, Settings, StoreOption, open_evidence
 from evalops.errors import FatalRunError, InputError
 from evalops.facilities import read_credential
+from evalops.lifecycle.calibration import with_calibrations
 from evalops.lifecycle.statuses import ExitCode, exit_code
 from evalops.manifests.load import Loaded, load_manifests
 from evalops.manifests.overrides import Override, parse_overrides
@@ -42,10 +44,16 @@ def run(
     catalog = Catalog(manifests, evidence)
     # Every mistake is found before the first call is paid for.
     ready = [(loaded, _usable(loaded, catalog.inputs_of(loaded))) for loaded in in_running_order(runs)]
+    judges = list(judges_in_use(manifests, catalog, evidence))
+    calibrations = {judge.loaded.resource.name: calibrate(judge, evidence, resume) for judge in judges}
+    for name, calibration in calibrations.items():
+        evaluator = catalog.objects["Evaluator", name]
+        status = evaluator.status.model_copy(update={"calibration": calibration})
+        catalog.objects["Evaluator", name] = evaluator.model_copy(update={"status": status})
     objects: list[Resource] = list(catalog.objects.values())
     finished = []
     for loaded, inputs in ready:
-        ended = run_here(loaded, inputs, evidence, Options(resume, cache))
+        ended = run_here(loaded, with_calibrations(inputs, calibrations), evidence, Options(resume, cache))
         finished.append(ended)
         objects += [ended.run, *ended.gate_results]
         if output == "text":

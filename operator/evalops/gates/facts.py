@@ -1,7 +1,7 @@
 """All that a gate is decided from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalops.analysis.table import Table
 from evalops.api.fields import name_of
@@ -24,6 +24,11 @@ class Facts:
     table: Table
     baseline: Table | None = None
     circumstances: Circumstances = Circumstances()
+
+    def __post_init__(self) -> None:
+        """The plan's uncalibrated judges are added here, so that no caller can forget them."""
+        uncalibrated = self.circumstances.uncalibrated | self.table.plan.uncalibrated()
+        object.__setattr__(self, "circumstances", replace(self.circumstances, uncalibrated=uncalibrated))
 
 
 def evaluators_seen(rule: Rule, requires: Requires, evaluators: Iterable[PinnedEvaluator]) -> list[PinnedEvaluator]:

@@ -6,6 +6,8 @@ from evalops.api.records import Evaluation, Result, Work, case_outcome, unanswer
 from evalops.api.scope import CaseScope
 from evalops.errors import FatalRunError, MeasurementError
 from evalops.evaluators import Evaluator, open_evaluator
+from evalops.evaluators.bounds import bounded
+from evalops.evaluators.turns import at_end, combined, each_turn
 from evalops.facilities import Facilities
 from evalops.targets import Target, open_target
 from evalops.targets.reasoning import set_reasoning_aside
@@ -17,6 +19,17 @@ def _cause(error: Exception) -> str:
     return shorten(str(error) if isinstance(error, MeasurementError) else f"{type(error).__name__}: {error}", 1000)
 
 
+async def _evaluation(evaluator: Evaluator, scope: CaseScope, by_turn: bool = False) -> Evaluation:
+    try:
+        if by_turn:
+            return bounded(combined([await _evaluation(evaluator, turn) for turn in each_turn(scope)]))
+        return bounded(await evaluator.evaluate(scope))
+    except FatalRunError:
+        raise
+    except Exception as error:
+        return bounded(Evaluation("error", reason=_cause(error)))
+
+
 class Examiner:
     def __init__(self, facilities: Facilities, target: Target, evaluators: dict[str, Evaluator]) -> None:
         inputs = facilities.plan.inputs
@@ -25,6 +38,7 @@ class Examiner:
         self._target = target
         self._purposes = inputs.purposes()
         self._advisory = {evaluator.name for evaluator in inputs.evaluators if evaluator.spec.advisory}
+        self._by_turn = {evaluator.name for evaluator in inputs.evaluators if evaluator.spec.each_turn}
 
     @classmethod
     async def open(cls, facilities: Facilities) -> Self:
@@ -42,19 +56,15 @@ class Examiner:
             raise
         except Exception as error:
             return unanswered(seq, work, self.evaluators, _cause(error))
-        scope = CaseScope(work.case, work.dataset, self._purposes[work.dataset], answer)
+        scope = at_end(CaseScope(work.case, work.dataset, self._purposes[work.dataset], answer))
         evaluations, deciding = [], []
         for name, evaluator in self.evaluators.items():
             if name in work.skipped:
                 continue
-            try:
-                if name in work.faults:
-                    raise MeasurementError(work.faults[name])
-                evaluation = await evaluator.evaluate(scope)
-            except FatalRunError:
-                raise
-            except Exception as error:
-                evaluation = Evaluation("error", reason=_cause(error))
+            if name in work.faults:
+                evaluation = Evaluation("error", reason=work.faults[name])
+            else:
+                evaluation = await _evaluation(evaluator, scope, name in self._by_turn and bool(work.case.turns))
             evaluation.evaluator = name
             evaluations.append(evaluation)
             if name not in self._advisory:

@@ -14,7 +14,7 @@ from evalops.text import quote, shorten
 
 
 def difference(wanted: Any, found: Any, path: str = "") -> str | None:
-    """Where `wanted` is not a subset of `found`. Objects may have more keys, unless `wanted` is empty; lists may not."""
+    """Where `wanted` is not a subset of `found`. An object may have more keys, unless `wanted` is empty."""
     if isinstance(wanted, dict) and isinstance(found, dict) and wanted:
         for key, value in wanted.items():
             if key not in found:
@@ -113,12 +113,12 @@ def _compare(match: str | None, items: list[_Wanted], calls: list[ToolCall], unr
 
     def lacks(missing: list[_Wanted]) -> Finding:
         order = " in this order" if match == "ordered" else ""
-        return (
-            False,
-            lambda: (
-                f"no call of {shorten(', '.join(map(str, missing)), 400)}{order}; the calls: {listed(range(len(calls)))}"
-            ),
-        )
+
+        def describe() -> str:
+            wanted = shorten(", ".join(map(str, missing)), 400)
+            return f"no call of {wanted}{order}; the calls: {listed(range(len(calls)))}"
+
+        return False, describe
 
     if match in ("any", "none"):
         hits = sorted({n for options in candidates for n in options})
