@@ -60,7 +60,7 @@ def _whole(case: Case, answers: list[Answer], latency: float) -> Answer:
     for turn, answer, trace in zip(case.turns, answers, traces, strict=True):
         exchange = _exchange(turn.input, trace.messages or [], answer.output)
         messages = exchange if answer is answers[0] and _opens(exchange, messages) else messages + exchange
-        answer.trace = answer.trace and replace(trace, messages=None)  # they are kept once, in the whole
+        answer.trace = answer.trace and replace(trace, messages=exchange)
     reported = [trace.tool_calls for trace in traces if trace.tool_calls is not None]
     retrieved = [trace.retrieved for trace in traces if trace.retrieved is not None]
     whole = Trace(
