@@ -15,8 +15,6 @@ from tests.cluster.machine import HarnessError, environment, in_ci, poll
 
 BUCKET = "evidence"
 KEYS = {"AWS_ACCESS_KEY_ID": "evalops-test", "AWS_SECRET_ACCESS_KEY": "evalops-test-secret"}
-# A new server waits 15 s before it adds a second volume, and holds up a write meanwhile.
-_ONE_VOLUME = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
 _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
 
@@ -50,7 +48,8 @@ def _takes_objects(endpoint):
         try:
             if not client.list_buckets()["Buckets"]:
                 client.create_bucket(Bucket=BUCKET)
-            return client.put_object(Bucket=BUCKET, Key="ready", Body=b"ready")
+            # A new server holds up its second write for about 15 s, which no test should meet.
+            return [client.put_object(Bucket=BUCKET, Key=key, Body=b"ready") for key in ("first", "second")]
         except (BotoCoreError, ClientError):
             return False
 
@@ -70,14 +69,12 @@ def serving():
             *(f"-{name}={port}" for name, port in ports.items()),
         ]
         output = Path(log.name).read_text
-        with subprocess.Popen(
-            command, cwd=folder, env=os.environ | KEYS | _ONE_VOLUME, stdout=log, stderr=log
-        ) as server:
+        with subprocess.Popen(command, cwd=folder, env=os.environ | KEYS, stdout=log, stderr=log) as server:
 
             def is_ready():
                 if server.poll() is not None:
                     raise HarnessError(f"SeaweedFS exited {server.returncode}:\n{output()}")
-                return "Start Seaweed S3 API Server" in output() and _takes_objects(endpoint)
+                return "applying master ring update" in output() and _takes_objects(endpoint)
 
             try:
                 poll(is_ready, "SeaweedFS to take objects", 90, output)

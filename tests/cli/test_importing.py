@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from tests.project import evaluation
+from tests.project import manifest
 
 
 def imported(project, path, *options):
@@ -35,8 +35,9 @@ def write_tests(project, name, content):
 )
 def test_a_check_decides_as_its_assertion_did(project, assertion, passing, failing):
     tests = [{"vars": {"city": "Paris"}, "assert": [assertion], "providerOutput": text} for text in (passing, failing)]
-    _, (row, _) = imported(project, write_tests(project, "tests.yaml", tests))
-    project.run(evaluation([{"output": passing}, {"output": failing}], checks=row["checks"]))
+    imported(project, write_tests(project, "tests.yaml", tests))
+    run = manifest("EvalRun", "candidate", datasets=["old"], evaluators=["old"], target={"recorded": {}})
+    project.run([run], "old.evalops.yaml")
     assert {row["output"]: row["outcome"] for row in project.results()} == {passing: "passed", failing: "failed"}
 
 

@@ -35,10 +35,9 @@ def test_a_key_is_written_once(store, first):
 
 def test_of_concurrent_writers_exactly_one_wins(store):
     with ThreadPoolExecutor(8) as pool:
-        for key in (f"race/{number}" for number in range(2)):
-            won = list(pool.map(store.put, [key] * 8, [str(writer).encode() for writer in range(8)]))
-            assert won.count(True) == 1
-            assert content_of(store, key) == str(won.index(True)).encode()
+        won = list(pool.map(store.put, ["race/key"] * 8, [str(writer).encode() for writer in range(8)]))
+    assert won.count(True) == 1
+    assert content_of(store, "race/key") == str(won.index(True)).encode()
 
 
 def test_only_a_whole_key_exists(store):

@@ -20,7 +20,7 @@ from evalops.store import check_key
 _IN_MEMORY = 1 << 20
 _CONFIG = Config(
     connect_timeout=5,
-    read_timeout=20,
+    read_timeout=30,
     retries={"mode": "standard", "total_max_attempts": 3},
     max_pool_connections=32,
     tcp_keepalive=True,
