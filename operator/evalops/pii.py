@@ -121,6 +121,8 @@ _NUMBERS = (
 )
 _SOME_NUMBER = re.compile(r"\d(?:[ ().-]{0,2}\d){5}", re.ASCII)  # every one of _NUMBERS has it
 
+_ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")
+
 # One character for one, so that places stay true: full-width forms, and typographic spaces and dashes.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN |= dict.fromkeys((0xA0, 0x2007, 0x2009, 0x202F, 0x3000), 32) | dict.fromkeys(range(0x2010, 0x2014), 45)
@@ -130,6 +132,8 @@ def find_pii(text: str) -> Iterator[Sighting]:
     """Kind by kind, so sightings are not in the text's order, and may overlap."""
     if not text.isascii():
         text = text.translate(_PLAIN)
+    if "\\" in text:  # in JSON, the letters of an escape would join the value after it
+        text = _ESCAPE.sub(lambda escape: " " * len(escape[0]), text)
     shapes = (*([_EMAIL] if "@" in text else ()), *_SECRETS, *(_NUMBERS if _SOME_NUMBER.search(text) else ()))
     for kind, pattern, confirm in shapes:
         position = 0

@@ -39,7 +39,7 @@ def test_finds_each_kind_and_never_repeats_it(project):
         (kind, value, frame.format(value))
         for kind, values in FOUND.items()
         for value in values
-        for frame in ("{}", "It is {}.", "号码是{}，谢谢", '{{"x":"{}"}}')
+        for frame in ("{}", "It is {}.", "号码是{}，谢谢", '{{"x":"\\n{}"}}', '"\\u662f{}"')
     ]
     for (kind, value, _), found in zip(samples, score(project, [{"output": s[2]} for s in samples], PII), strict=True):
         assert found["outcome"] == "failed", value
