@@ -6,7 +6,7 @@ import pytest
 from tests.project import ROOT, Project
 from tests.scripted_server import ScriptedServer
 
-pytest_plugins = ["tests.model_server"]
+pytest_plugins = ["tests.model_server", "tests.s3_server"]
 
 
 @pytest.fixture(scope="session")

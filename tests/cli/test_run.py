@@ -167,3 +167,15 @@ def test_validate_reports_a_rule_that_the_dataset_is_too_small_ever_to_meet(proj
     assert ran.code == 2
     assert "Gate release: spec.rules[0]: rule rule-0 can never be met" in ran.err
     assert "125 cases" in ran.err
+
+
+def test_the_cases_of_an_active_version_cannot_change_unnoticed(project):
+    first, edited = evaluation([RIGHT, WRONG]), evaluation([RIGHT])
+    first[0]["spec"]["version"] = edited[0]["spec"]["version"] = "1"
+    assert project.cli("validate", project.write("eval.yaml", edited)).code == 0
+    assert project.run(first).code == 1
+    for ran in (project.run(edited), project.cli("validate", "eval.yaml")):
+        assert ran.code == 2
+        assert "spec.version: the cases of Dataset cases@1 have changed" in ran.err
+    edited[0]["spec"]["version"] = "2"
+    assert project.run(edited).code == 0

@@ -43,3 +43,13 @@ def test_rescoring_cannot_claim_other_components(project):
     run_as(project, "source", RIGHT, components={"sha": "good"})
     ran = run_as(project, "again", RIGHT, target={"recorded": {"run": "source"}}, components={"sha": "other"})
     assert (ran.code, ran.verdict["outcome"]) == (2, "error")
+
+
+def test_rescoring_keeps_each_turns_answer(project, server):
+    row = {"turns": [{"input": word, "expected": f"Say {word}"} for word in ("one", "two")]}
+    target = {"model": {"provider": "llm", "name": "m", "prompt": "Say {{ input }}"}}
+    project.run([server.provider(), *evaluation([row], target=target)], "--set", "metadata.name=source")
+    again = evaluation([row], target={"recorded": {"run": "source"}})
+    again[1]["spec"]["eachTurn"] = True
+    assert project.run(again).code == 0
+    assert len(server.calls) == 2

@@ -82,6 +82,7 @@ class Work(Record):
     trial: int = 0
     skipped: list[str] = []  # evaluators whose `select` leaves the case out
     faults: dict[str, str] = {}  # evaluators whose `select` failed on the case, and why
+    rescored: "Answer | None" = None  # the earlier run's answer
 
 
 class Answer(Record):
@@ -127,10 +128,6 @@ def case_outcome(deciding: Iterable[Outcome]) -> Outcome:
 def case_key(dataset: str, case_id: str) -> int:
     """64 bits that stand for a case across runs and dataset versions, for pairing and for stable sampling."""
     return int.from_bytes(blake2b(f"{dataset}/{case_id}".encode(), digest_size=8).digest())
-
-
-def with_answer(case: Case, answer: Answer) -> Case:
-    return replace(case, output=answer.output, trace=answer.trace, usage=answer.usage, latency=answer.latency)
 
 
 def without_answer(case: Case) -> Case:

@@ -12,6 +12,8 @@ from evalops.api.plan import Inputs
 from evalops.api.provider import Provider
 from evalops.api.run import EvalRun
 from evalops.datasets.ingest import ingest
+from evalops.datasets.readers import open_data
+from evalops.datasets.versions import check_version, lock_version
 from evalops.errors import InputError
 from evalops.lifecycle.conditions import Health
 from evalops.lifecycle.statuses import with_status
@@ -24,6 +26,7 @@ from evalops.text import plural
 
 class Catalog:
     def __init__(self, manifests: Manifests, evidence: Evidence, uploads: Evidence | None = None) -> None:
+        """With `uploads`, that store is only read, and cases go to `evidence`."""
         self._manifests = manifests
         self.objects: dict[tuple[str, str], Any] = {}
         for loaded in manifests.objects:
@@ -70,6 +73,11 @@ def _read(loaded: Loaded[Dataset], manifests: Manifests, evidence: Evidence, upl
                 status = ingest(dataset.spec, evidence, file, name)
     except InputError as error:
         raise loaded.document.error(("spec", "source"), str(error)) from None
+    try:
+        guard = lock_version if uploads is evidence else check_version
+        guard(uploads, dataset.name, dataset.spec, str(status.digest))
+    except InputError as error:
+        raise loaded.document.error(("spec", "version"), str(error)) from None
     health = Health("Ready", "Read", plural(status.cases or 0, "case"))
     read: Dataset = with_status(dataset, health, **dict(status))
     return read
@@ -89,7 +97,4 @@ def _open_source(loaded: Loaded[Dataset], manifests: Manifests, evidence: Eviden
             raise InputError(f"the store has no file with digest {source.digest}; add it with `evalops dataset push`")
         return evidence.open_upload(source.digest), source.digest
     path = loaded.document.beside(source.file or "")
-    try:
-        return path.open("rb"), str(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return open_data(path), str(path)

@@ -21,13 +21,15 @@ def locked_digest(evidence: Evidence, name: str, version: str) -> str | None:
 
 
 def lock_version(evidence: Evidence, name: str, spec: DatasetSpec, digest: str) -> None:
+    """Ties an active version to these cases, and checks it."""
+    if spec.version and spec.stage == "active" and not evidence.has(key := _key(name, spec.version)):
+        evidence.save(key, _Lock(digest=digest, locked_at=timestamp()))
+    check_version(evidence, name, spec, digest)
+
+
+def check_version(evidence: Evidence, name: str, spec: DatasetSpec, digest: str) -> None:
     """Raises InputError if this version has been active with other cases, whatever its stage is now."""
-    if spec.version is None:
-        return
-    key = _key(name, spec.version)
-    lock = evidence.load(key, _Lock)
-    if lock is None and spec.stage == "active":
-        lock = evidence.save(key, _Lock(digest=digest, locked_at=timestamp()))
+    lock = evidence.load(_key(name, spec.version), _Lock) if spec.version else None
     if lock and lock.digest != digest:
         raise InputError(
             f"the cases of Dataset {name}@{spec.version} have changed since it became active at {lock.locked_at} "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from evalops.api.plan import Inputs, PinnedRun
-from evalops.api.records import Case, Work, case_key, with_answer, without_answer
+from evalops.api.records import Answer, Case, Work, case_key, without_answer
 from evalops.api.run import EvalRunSpec
 from evalops.api.scope import CaseScope
 from evalops.errors import InputError
@@ -52,11 +52,12 @@ class Workload:
             except ExpressionError as error:
                 faults[name] = f"select: {error}"
         rivals = self._baseline.trials(scope.dataset, scope.case) if self._baseline else None
-        for trial, case in self._trials(scope):
+        case = scope.case if self._own_answers else without_answer(scope.case)
+        for trial, answer in self._trials(scope).items():
             if rivals is not None:
                 rival = rivals.get(trial) or next(filter(None, rivals.values()), None)
                 case = replace(case, baseline_output=rival.output if rival else None)
-            yield Work(scope.dataset, case, trial, skipped, faults)
+            yield Work(scope.dataset, case, trial, skipped, faults, answer)
 
     def _answers_of(self, run: PinnedRun | None) -> "EarlierAnswers | None":
         if run is None:
@@ -77,11 +78,10 @@ class Workload:
                     asked.add(key)
                 yield CaseScope(case, dataset.name, dataset.purpose)
 
-    def _trials(self, scope: CaseScope) -> list[tuple[int, Case]]:
+    def _trials(self, scope: CaseScope) -> dict[int, Answer | None]:
+        """Each with the answer that is to be scored again, if there is one."""
         if self._own_answers:
-            return [(scope.case.trial or 0, scope.case)]
-        case = without_answer(scope.case)
+            return {scope.case.trial or 0: None}
         if self._rescored is None:
-            return [(trial, case) for trial in range(self._spec.repeats)]
-        answers = self._rescored.trials(scope.dataset, case) or {0: None}
-        return [(trial, with_answer(case, answer) if answer else case) for trial, answer in answers.items()]
+            return dict.fromkeys(range(self._spec.repeats))
+        return self._rescored.trials(scope.dataset, scope.case) or {0: None}

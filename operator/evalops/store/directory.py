@@ -9,6 +9,7 @@ from typing import IO
 from uuid import uuid4
 
 from evalops.errors import UnavailableError
+from evalops.store import check_key
 
 
 class DirectoryStore:
@@ -17,8 +18,7 @@ class DirectoryStore:
 
     @contextmanager
     def _access(self, key: str) -> Iterator[Path]:
-        if any(not part or part.startswith(".") for part in key.split("/")):
-            raise ValueError(f"{key!r} is not a key")
+        check_key(key)
         try:
             yield self._root / key
         except OSError as error:

@@ -15,6 +15,8 @@ class Recorded:
         )
 
     async def answer(self, work: Work) -> Answer:
+        if work.rescored:
+            return work.rescored
         case = work.case
         output = case.output
         if output is None:
