@@ -32,8 +32,13 @@ class Catalog:
         for loaded in manifests.objects:
             found = loaded.resource
             if isinstance(found, Dataset):
-                dataset = Loaded(found, loaded.document)
-                self.objects["Dataset", found.name] = _read(dataset, manifests, evidence, uploads or evidence)
+                read = read_dataset(Loaded(found, loaded.document), manifests, evidence, uploads or evidence)
+                guard = check_version if uploads else lock_version
+                try:
+                    guard(uploads or evidence, read.name, read.spec, str(read.status.digest))
+                except InputError as error:
+                    raise loaded.document.error(("spec", "version"), str(error)) from None
+                self.objects["Dataset", found.name] = read
             elif isinstance(found, Evaluator | Gate | Provider):
                 valid = Health("Ready", "Valid", "the spec is valid")
                 self.objects[found.kind, found.name] = with_status(found, valid, digest=digest_of_object(found))
@@ -62,7 +67,7 @@ def _entry(config_map: Document, key: str) -> bytes | None:
         return None
 
 
-def _read(loaded: Loaded[Dataset], manifests: Manifests, evidence: Evidence, uploads: Evidence) -> Dataset:
+def read_dataset(loaded: Loaded[Dataset], manifests: Manifests, evidence: Evidence, uploads: Evidence) -> Dataset:
     dataset = loaded.resource
     try:
         if dataset.spec.source.inline:
@@ -73,11 +78,6 @@ def _read(loaded: Loaded[Dataset], manifests: Manifests, evidence: Evidence, upl
                 status = ingest(dataset.spec, evidence, file, name)
     except InputError as error:
         raise loaded.document.error(("spec", "source"), str(error)) from None
-    try:
-        guard = lock_version if uploads is evidence else check_version
-        guard(uploads, dataset.name, dataset.spec, str(status.digest))
-    except InputError as error:
-        raise loaded.document.error(("spec", "version"), str(error)) from None
     health = Health("Ready", "Read", plural(status.cases or 0, "case"))
     read: Dataset = with_status(dataset, health, **dict(status))
     return read

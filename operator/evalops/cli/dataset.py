@@ -82,8 +82,8 @@ def _is_manifest(path: Path) -> bool:
 
 
 def _from_manifests(path: Path, name: str | None, evidence: Evidence, store: Evidence) -> Dataset:
-    from evalops.cli.catalog import Catalog
-    from evalops.manifests.load import Manifests, load_manifests
+    from evalops.cli.catalog import read_dataset
+    from evalops.manifests.load import load_manifests
 
     manifests = load_manifests([path])
     datasets = manifests.of(Dataset)
@@ -91,9 +91,7 @@ def _from_manifests(path: Path, name: str | None, evidence: Evidence, store: Evi
     if len(chosen) != 1:
         names = ", ".join(loaded.resource.name for loaded in datasets)
         raise InputError(f"{path} has the Datasets {names}; choose with --name" if names else f"{path} has no Dataset")
-    catalog = Catalog(Manifests([chosen[0]], manifests.others), evidence, uploads=store)
-    read: Dataset = catalog.lookup(Dataset, chosen[0].resource.name)
-    return read
+    return read_dataset(chosen[0], manifests, evidence, store)
 
 
 def _stored(source: str, evidence: Evidence) -> _Found:

@@ -66,6 +66,8 @@ def run(
 
 
 def _usable(run: Loaded[EvalRun], inputs: Inputs) -> Inputs:
+    if obstacle := run.resource.spec.target.obstacle(on_cluster=False):
+        raise run.document.error(("spec", "target"), obstacle)
     try:
         for provider in inputs.providers:
             read_credential(provider.name, provider.spec, in_pod=False)

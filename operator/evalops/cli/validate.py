@@ -9,6 +9,7 @@ from evalops.api.dataset import Dataset
 from evalops.api.fields import name_of
 from evalops.api.gate import Gate
 from evalops.api.run import EvalRun
+from evalops.cli.calibrating import judges_in_use
 from evalops.cli.catalog import Catalog
 from evalops.cli.options import DEFAULT_STORE, Paths, RunLabels, Settings, StoreOption, open_evidence
 from evalops.cli.run import in_running_order
@@ -33,6 +34,7 @@ def validate(
             print(f"Dataset {loaded.resource.name}: {plural(status.cases, 'case')}, {status.digest}. The first:")
             for field, value in msgspec.to_builtins(next(evidence.cases(status.digest))).items():
                 print(f"  {field}: {printable(quote(value, 100))}")
+        list(judges_in_use(manifests, catalog, evidence))
         runs = in_running_order(manifests.of(EvalRun))
         if problems := [problem for run in runs for problem in _unmeetable(run, manifests, catalog, evidence)]:
             raise InputError("\n".join(problems))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from evalops.api.plan import Inputs, PinnedRun
-from evalops.api.records import Answer, Case, Work, case_key, without_answer
+from evalops.api.records import Answer, Work, case_key, without_answer
 from evalops.api.run import EvalRunSpec
 from evalops.api.scope import CaseScope
 from evalops.errors import InputError
