@@ -82,6 +82,29 @@ spec:
                 - active
                 - deprecated
                 - retired
+              useCase:
+                description: What the release is for. It goes into the release memo.
+                type: object
+                required:
+                - id
+                properties:
+                  id:
+                    description: Its name in your inventory of use cases.
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                  riskTier:
+                    description: Its tier in your own scheme, such as high.
+                    type: string
+                    maxLength: 64
+                  approvedUse:
+                    description: What a release may be used for.
+                    type: string
+                    maxLength: 4096
+                  prohibitedUse:
+                    description: What it must not be used for.
+                    type: string
+                    maxLength: 4096
               requires:
                 description: What a run must include.
                 type: object

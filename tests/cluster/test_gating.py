@@ -80,8 +80,6 @@ def test_the_example_applied_backwards_gives_one_pass_and_one_block(kube):
     assert metric("evalops_reconciles_total") > passes
     assert versions() == labelled
 
-    kube.kubectl("delete", "namespace", kube.namespace, "--timeout=60s")
-
 
 def test_helm_installs_only_what_passed_and_nothing_passes_without_the_operator(new_namespace, tmp_path, project):
     good, bad = chart_of(tmp_path, "refunds-v1"), chart_of(tmp_path, "refunds-v2")

@@ -82,6 +82,9 @@ def test_runners_that_are_killed_pay_only_for_what_was_in_flight(kube, serve, pr
     assert kube.get("gateresult", "deleted.release") is None
     assert live_pods(kube, "cancelled") + live_pods(kube, "deleted") == []
 
+    assert len(live_pods(kube, "stuck")) == 4
+    kube.kubectl("delete", "namespace", kube.namespace, "--timeout=60s")
+
 
 def test_a_killed_operator_repeats_nothing(kube, new_namespace, system, serve, project):
     model, forgotten = serve(COUNTING_MODEL), new_namespace()

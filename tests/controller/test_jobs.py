@@ -2,6 +2,7 @@ import pytest
 
 from evalops.api.execution import Resources
 from evalops.controller.jobs import merged_resources
+from evalops.controller.troubles import most_failures
 from evalops.errors import InputError
 
 DEFAULTS = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "2", "memory": "1Gi"}}
@@ -19,3 +20,19 @@ def test_a_default_gives_way_to_what_the_run_asks_for():
 def test_an_amount_that_is_none_is_named(amount):
     with pytest.raises(InputError, match=r"spec\.execution\.resources: memory"):
         merged_resources(DEFAULTS, Resources(requests={"memory": amount}))
+
+
+def failed_pod(shard, exit_code, conditions=()):
+    status = {
+        "phase": "Failed",
+        "conditions": [{"type": kind, "status": "True"} for kind in conditions],
+        "containerStatuses": [{"state": {"terminated": {"exitCode": exit_code}}}],
+    }
+    return {"metadata": {"annotations": {"batch.kubernetes.io/job-completion-index": str(shard)}}, "status": status}
+
+
+def test_retries_are_counted_by_shard_and_disruptions_cost_none():
+    pods = [failed_pod(0, 1), failed_pod(0, 137), failed_pod(1, 1)]
+    disrupted = [failed_pod(1, 143), failed_pod(1, 143), failed_pod(0, 137, ["DisruptionTarget"])]
+    assert most_failures(pods + disrupted) == 2
+    assert most_failures(disrupted) == 0

@@ -78,8 +78,9 @@ def job(owner: Resource, duty: Duty, settings: Settings) -> Body:
             "completionMode": "Indexed",
             "completions": duty.shards,
             "parallelism": duty.parallelism,
-            "backoffLimitPerIndex": duty.execution.retries,
-            "maxFailedIndexes": 0,
+            # The operator holds each shard to its own retries. backoffLimitPerIndex would keep a deleted pod until
+            # its replacement exists, and a namespace that is being deleted would then wait for that pod for good.
+            "backoffLimit": duty.execution.retries * duty.shards,
             # The operator ends the run first. This stops the pods if the operator is away.
             "activeDeadlineSeconds": min(math.ceil(seconds(duty.execution.deadline)) + 30, _MAX_SECONDS),
             "ttlSecondsAfterFinished": settings.runner.keep_job_seconds,

@@ -6,7 +6,7 @@ from evalops.api.fields import seconds
 from evalops.api.plan import Ending, Plan
 from evalops.api.run import EvalRun
 from evalops.controller.tasks import Waiting
-from evalops.controller.troubles import STARTING, Trouble, diagnose, job_condition, last_failure
+from evalops.controller.troubles import STARTING, Trouble, diagnose, last_failure, most_failures, true_condition
 from evalops.kube.api import Body, moment
 from evalops.lifecycle.shares import SILENT_SECONDS
 
@@ -58,10 +58,11 @@ def while_running(run: EvalRun, plan: Plan, seen: Observed) -> Ending | GoOn:
         return CANCELLED
     if left <= 0:
         return Ending.past_deadline(execution.deadline)
-    if seen.job and (failed := job_condition(seen.job, "Failed") or job_condition(seen.job, "FailureTarget")):
-        cause = last_failure(seen.pods) or failed.get("message", "its Job failed")
+    failed = seen.job and (true_condition(seen.job, "Failed") or true_condition(seen.job, "FailureTarget"))
+    if failed or most_failures(seen.pods) > execution.retries:
+        cause = last_failure(seen.pods) or (failed or {}).get("message", "its Job failed")
         return Ending.failed("ShardFailed", f"a shard used up its retries: {cause}")
-    if seen.job and job_condition(seen.job, "Complete"):
+    if seen.job and true_condition(seen.job, "Complete"):
         return Ending.failed("ResultsMissing", "the shards ended before every result was stored")
     if not is_silent(seen.now, seen.heard):
         return GoOn("Running", "its cases are being run", min(left, SILENT_SECONDS))

@@ -7,7 +7,7 @@ from evalops.api.run import EvalRun
 from evalops.controller.context import Context
 from evalops.controller.jobs import run_job
 from evalops.controller.progress import Observed, is_silent
-from evalops.controller.troubles import job_condition, refused
+from evalops.controller.troubles import refused, true_condition
 from evalops.errors import InputError
 from evalops.gateway.runs import LiveRun
 from evalops.kube.api import EVENTS, JOBS, PODS, ApiError, Body
@@ -35,7 +35,9 @@ async def observe(context: Context, run: EvalRun, live: LiveRun) -> Observed:
             return replace(seen, refusal=refused(str(error)))
     if job is None or "deletionTimestamp" in job["metadata"]:  # it is made anew once it has gone
         return seen
-    if not is_silent(seen.now, seen.heard) and not job.get("status", {}).get("conditions"):
+    status = job.get("status", {})
+    has_failures = status.get("conditions") or status.get("failed", 0) > run.spec.execution.retries
+    if not has_failures and not is_silent(seen.now, seen.heard):
         return replace(seen, job=job)
     await context.accounts.ensure(namespace, 30)
     uid = job["metadata"]["uid"]
@@ -47,5 +49,5 @@ async def observe(context: Context, run: EvalRun, live: LiveRun) -> Observed:
 async def stop_job(context: Context, run: EvalRun) -> None:
     """A deadline in the past removes the pods that are active, and keeps the Job and failed pods for their logs."""
     job = await _job_of(context, run)
-    if job and not any(job_condition(job, kind) for kind in ("Complete", "Failed", "FailureTarget")):
+    if job and not any(true_condition(job, kind) for kind in ("Complete", "Failed", "FailureTarget")):
         await context.api.patch(JOBS, job, {"spec": {"activeDeadlineSeconds": 1}})

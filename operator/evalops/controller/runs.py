@@ -1,6 +1,7 @@
 """Reconciles EvalRuns. The store says how far a run has come; the objects only follow it."""
 
 import asyncio
+import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,6 +34,9 @@ FINAL_PHASES = get_args(FinalPhase)
 # A run is pinned only once its namespace's specs have been still for a moment, so that it sees the rest of the
 # `kubectl apply` that brought it. A busy namespace holds it back for no longer than the second figure.
 STILL_SECONDS, MAX_SETTLING_SECONDS = 0.2, 4.0
+LETTING_GO_SECONDS = 20
+
+log = logging.getLogger(__name__)
 
 
 class Runs:
@@ -46,7 +50,8 @@ class Runs:
         memory = self._memory.get(key)
         if memory and (body is None or body["metadata"]["uid"] != memory.uid):
             # Its finalizer was taken off, so it had no last pass.
-            await _end(context, key.namespace, memory.uid, progress.DELETED)
+            with suppress(InputError, UnavailableError):
+                await _end_as_deleted(context, key.namespace, memory.uid)
             context.runs.close(self._memory.pop(key).uid)
         if body is None:
             await gate_results.remove(context, key)
@@ -74,9 +79,9 @@ class _Memory:
     reported_at: float = 0.0
 
 
-async def _end(context: Context, namespace: str, uid: str, ending: Ending) -> LiveRun | None:
+async def _end_as_deleted(context: Context, namespace: str, uid: str) -> LiveRun | None:
     if live := await context.runs.open(namespace, uid):
-        await asyncio.to_thread(live.ledger.end, ending)
+        await asyncio.to_thread(live.ledger.end, progress.DELETED)
     return live
 
 
@@ -223,10 +228,15 @@ class _Pass:
 
     async def _let_go(self, finalizers: list[str]) -> None:
         await gate_results.remove(self._context, self._key)
-        if await _end(self._context, self._key.namespace, self._memory.uid, progress.DELETED):
-            self._context.runs.close(self._memory.uid)
-            with suppress(WorkerError):  # the results are kept all the same, and the namespace must be able to go
+        try:
+            if not self.has_ended and await _end_as_deleted(self._context, self._key.namespace, self._memory.uid):
                 await self._conclusion()
+        except (InputError, UnavailableError) as error:
+            # Its results stay as they are. A damaged store must not keep a namespace from going.
+            if time.time() - moment(self._body["metadata"]["deletionTimestamp"]) < LETTING_GO_SECONDS:
+                raise UnavailableError(str(error)) from None
+            log.warning("deleted without a conclusion: %s", error, extra={"object": "/".join(self._key)})
+        self._context.runs.close(self._memory.uid)
         if FINALIZER in finalizers:
             await self._set_finalizers([name for name in finalizers if name != FINALIZER])
 

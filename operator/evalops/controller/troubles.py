@@ -1,9 +1,12 @@
 """Why a Job's pods are not working, in words that say what to fix. No I/O."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evalops.kube.api import Body
+from evalops.kube.names import SHARD_INDEX
+from evalops.runner.__main__ import STOPPED
 
 _IMAGE = ("ImageUnavailable", "correct the image, or set execution.pod.imagePullSecrets")
 _WAITING = {
@@ -25,8 +28,8 @@ class Trouble:
 STARTING = Trouble("PodsStarting", "its pods are starting")
 
 
-def job_condition(job: Body, kind: str) -> Body | None:
-    conditions = job.get("status", {}).get("conditions", ())
+def true_condition(body: Body, kind: str) -> Body | None:
+    conditions = body.get("status", {}).get("conditions", ())
     return next((found for found in conditions if found["type"] == kind and found["status"] == "True"), None)
 
 
@@ -51,6 +54,17 @@ def _obstacles(pod: Body) -> Iterator[Trouble]:
             # The kubelet's words on a pull alternate, and each change would be a write.
             cause = f"image {container['image']} cannot be pulled" if reason == _IMAGE[0] else waiting.get("message")
             yield Trouble(reason, f"pod {name} cannot start: {cause}; {advice}")
+
+
+def _was_disrupted(pod: Body) -> bool:
+    exits = {container["state"].get("terminated", {}).get("exitCode") for container in _containers(pod)}
+    return STOPPED in exits or true_condition(pod, "DisruptionTarget") is not None
+
+
+def most_failures(pods: Sequence[Body]) -> int:
+    """Of any one shard, counted as the Job's failure policy counts them."""
+    failed = (pod for pod in pods if pod["status"].get("phase") == "Failed" and not _was_disrupted(pod))
+    return max(Counter(pod["metadata"].get("annotations", {}).get(SHARD_INDEX) for pod in failed).values(), default=0)
 
 
 def last_failure(pods: Sequence[Body]) -> str | None:

@@ -39,7 +39,7 @@ def _on_gate_result(context: Context, body: Body, _: bool) -> None:
 
 
 def _on_job(context: Context, body: Body, is_gone: bool) -> None:
-    if is_gone or body.get("status", {}).get("conditions"):
+    if is_gone or body.get("status", {}).keys() & {"conditions", "failed"}:
         for kind in context.queues:
             if owner := controller_of(body, kind):
                 context.wake(kind, Key(body["metadata"]["namespace"], owner["name"]))

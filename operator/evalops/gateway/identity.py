@@ -11,13 +11,12 @@ from aiohttp import web
 from evalops.api import GROUP
 from evalops.gateway.replies import RefusedError
 from evalops.kube.api import JOBS, PODS, AsyncApi, Body, controller_of
-from evalops.kube.names import GATEWAY_AUDIENCE, RUNNER_ACCOUNT, RUNNER_AUDIENCE, TOKEN_HEADER, job_name
+from evalops.kube.names import GATEWAY_AUDIENCE, RUNNER_ACCOUNT, RUNNER_AUDIENCE, SHARD_INDEX, TOKEN_HEADER, job_name
 
 T = TypeVar("T")
 
 TRUST_SECONDS = 60
 _REMEMBERED = 10_000
-_INDEX = "batch.kubernetes.io/job-completion-index"
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ class Identities:
         job = await self._api.get(JOBS, namespace, claimed["name"])
         if not job or job["metadata"]["uid"] != claimed["uid"] or not (owner := controller_of(job, owner_kind)):
             raise refusal
-        index = pod["metadata"].get("annotations", {}).get(_INDEX, "")
+        index = pod["metadata"].get("annotations", {}).get(SHARD_INDEX, "")
         if claimed["name"] != job_name(owner["name"], owner["uid"]) or not index.isdecimal():
             raise refusal
         return Runner(namespace, owner["name"], owner["uid"], int(index))

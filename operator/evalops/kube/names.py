@@ -10,6 +10,7 @@ TOKEN_HEADER = "X-Evalops-Token"  # the API server's proxy takes Authorization f
 GATEWAY_ANNOTATION = "evalops.io/gateway"  # on the accounts: namespace/service:port
 
 RUN_LABEL = "evalops.io/run"
+SHARD_INDEX = "batch.kubernetes.io/job-completion-index"  # a pod's annotation
 MANAGED = {"app.kubernetes.io/managed-by": "evalops"}
 FINALIZER = "evalops.io/gate-results"
 
