@@ -94,10 +94,18 @@ class Rule(Model):
         return self.max_drop is not None or self.metric == "regressions"
 
 
+class UseCase(Model):
+    id: str = Field(min_length=1, max_length=256, description="Its name in your inventory of use cases.")
+    risk_tier: str | None = Field(None, max_length=64, description="Its tier in your own scheme, such as high.")
+    approved_use: str | None = Field(None, max_length=4096, description="What a release may be used for.")
+    prohibited_use: str | None = Field(None, max_length=4096, description="What it must not be used for.")
+
+
 class GateSpec(Versioned):
     stage: Literal["draft", "active", "deprecated", "retired"] = Field(
         "active", description="Where it is in its life. A gate that is not active blocks."
     )
+    use_case: UseCase | None = Field(None, description="What the release is for. It goes into the release memo.")
     requires: Requires = Field(default_factory=Requires, description="What a run must include.")
     rules: list[Rule] = Field(min_length=1, max_length=32, description="What the results must show.")
 

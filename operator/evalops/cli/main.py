@@ -26,6 +26,10 @@ COMMANDS = {
     "dataset": "dataset:dataset",
     "import": "importing:importing",
     "diff": "diff:diff",
+    "report": "report:report",
+    "view": "view:view",
+    "export": "export:export",
+    "verify": "verify:verify",
 }
 _BAD_INPUT, _ERROR = 2, 3
 

@@ -49,9 +49,15 @@ def _table(cases: Cases) -> Iterator[list[str]]:
 
 
 def write_csv(cases: Cases, file: IO[bytes]) -> None:
+    write_rows(_table(cases), file)
+
+
+def write_rows(rows: Iterable[Iterable[object]], file: IO[bytes]) -> None:
     """With a byte-order mark, by which Excel knows UTF-8, and an apostrophe before what it would run as a formula."""
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
-    csv.writer(text).writerows([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in _table(cases))
+    csv.writer(text).writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
+    )
     text.detach()
 
 

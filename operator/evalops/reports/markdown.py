@@ -1,0 +1,132 @@
+"""The report as a pull-request comment. Users' and models' text appears only in code spans, where it stays text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from evalops.reports.overview import Overview
+from evalops.text import plural, printable, shorten
+
+MAX_BYTES = 60_000  # a comment on GitHub holds 65,536 characters
+_LISTED = 10
+MARKS = {
+    "passed": "✅",
+    "blocked": "❌",
+    "error": "⛔",
+    "approvalRequired": "✋",
+    "warning": "⚠️",
+    "noGate": "⚪",
+    "unfinished": "⏳",
+}
+
+
+def code(text: str, limit: int = 300) -> str:
+    text = printable(shorten(text, limit)).strip() or " "
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    """A bar would end its cell even in a code span, and renderers differ in how to escape one."""
+    heads = list(heads)
+    yield ""
+    for cells in (heads, ["---"] * len(heads), *rows):
+        yield f"| {' | '.join(cell.replace('|', '¦') for cell in cells)} |"
+    yield ""
+
+
+def as_markdown(overview: Overview) -> str:
+    ending = f"\nEvery case: `evalops report {overview['uid']} --format html --output report.html`\n"
+    lines, room = [], MAX_BYTES - len(ending) - 100
+    for line in _lines(overview):
+        if (room := room - len(line.encode()) - 1) < 0:
+            lines += ["", "**The rest is left out, to fit in a comment.**"]
+            break
+        lines.append(line)
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines) + "\n" + ending)
+
+
+def _lines(overview: Overview) -> Iterator[str]:
+    yield f"## {MARKS[overview['standing']]} {overview['headline']}: {code(overview['name'])}"
+    yield ""
+    yield code(overview["explanation"], 1000)
+    yield ""
+    if summary := overview["summary"]:
+        yield figures_line(summary)
+    for gate in sorted(overview["gates"], key=lambda gate: gate["outcome"] == "passed"):
+        yield from gate_lines(gate)
+    if comparison := overview["comparison"]:
+        yield from comparison_lines(comparison)
+    yield from _slices(overview["slices"])
+    if clusters := overview["clusters"][:_LISTED]:
+        yield ""
+        yield "### Why results did not pass"
+        yield from table(("Results", "Outcome", "Cause", "Example"), map(_cluster, clusters))
+        if more := len(overview["clusters"]) - len(clusters) + overview["moreClusters"]:
+            yield f"And {plural(more, 'more cause')}."
+
+
+def figures_line(summary: dict[str, Any]) -> str:
+    rate = summary["passRate"]
+    return (
+        f"**{rate['value']:.1%}** passed (95% interval {rate['low']:.1%} to {rate['high']:.1%}): "
+        f"{summary['passed']:,} of {plural(summary['results'], 'result')}. {summary['failed']:,} failed, "
+        f"{summary['criticalFailures']:,} of them critically, and {summary['errored']:,} errored."
+    )
+
+
+def gate_lines(gate: dict[str, Any]) -> Iterator[str]:
+    yield ""
+    yield f"### Gate {code(gate['gate'])}: {gate['outcome']}"
+    rows = [(MARKS[each["outcome"]], each["reason"], code(each["message"]), "") for each in gate["objections"]]
+    for rule in gate["rules"]:
+        interval = "{low:.4g} to {high:.4g}".format(**rule["interval"]) if rule["interval"] else ""
+        rows.append((MARKS[rule["outcome"]], code(rule["name"]), code(rule["message"]), interval))
+    yield from table(("", "Rule", "Finding", "95% interval"), rows)
+
+
+def comparison_lines(comparison: dict[str, Any]) -> Iterator[str]:
+    yield ""
+    yield f"### Against {code(comparison['baseline'])}"
+    yield ""
+    if drop := comparison.get("drop"):
+        rise, low, high = (f"{0.0 - 100 * drop[end]:+.1f}" for end in ("value", "high", "low"))
+        yield (
+            f"{comparison['baselinePassRate']:.1%} → {comparison['passRate']:.1%} on "
+            f"{plural(comparison['paired'], 'paired case')}: **{rise} points** (95% interval {low} to {high}). "
+            f"Regression: **{comparison['grade']}**."
+        )
+    else:
+        yield "The runs have no case in common."
+    yield ""
+    if comparison["unknown"]:
+        yield f"- {plural(comparison['unknown'], 'case')} errored in a run; the change takes each at its worst."
+    for key, title in (("newlyFailing", "Newly failing"), ("newlyFixed", "Newly fixed")):
+        if count := comparison[key]["count"]:
+            first = comparison[key]["first"]
+            yield f"- {title} ({count:,}): {', '.join(map(code, first))}{', …' if count > len(first) else ''}"
+    for change in comparison["changes"]:
+        before, after = (code(change[side]) if side in change else "none" for side in ("before", "after"))
+        yield f"- Changed {code(change['what'])}: {before} → {after}"
+
+
+def _slices(charts: list[dict[str, Any]]) -> Iterator[str]:
+    weak = [(chart["by"], part) for chart in charts for part in chart["slices"] if part["passRate"] < 1]
+    weak.sort(key=lambda each: (min(each[1].get("change", 0), 0), each[1]["passRate"]))
+    if weak:
+        yield ""
+        yield "### Weakest slices"
+        yield from table(("Slice", "Passed", "Pass rate", "Against the baseline"), map(_slice, weak[:_LISTED]))
+
+
+def _slice(found: tuple[str, dict[str, Any]]) -> tuple[str, ...]:
+    by, part = found
+    change = f"{100 * part['change']:+.1f} points" if "change" in part else ""
+    name = code(f"{by}: {part['name']}", 100)
+    return name, f"{part['passed']:,} of {part['results']:,}", f"{part['passRate']:.1%}", change
+
+
+def _cluster(cluster: dict[str, Any]) -> tuple[str, ...]:
+    critical = f" (**{cluster['critical']:,} critical**)" if cluster["critical"] else ""
+    example = code("{caseId}: {reason}".format(**cluster["example"]), 240)
+    return f"{cluster['results']:,}{critical}", cluster["outcome"], code(cluster["cause"]), example

@@ -1,0 +1,61 @@
+"""All that a report says of a run as a whole. It is the JSON report, and what the other formats are drawn from."""
+
+from typing import Any
+
+from evalops.analysis.comparison import changes
+from evalops.api.plan import PinnedGate, Plan
+from evalops.api.verdict import Verdict
+from evalops.reports.figures import rule_interval, slice_charts
+from evalops.reports.survey import Survey
+
+CLUSTERS_SHOWN = 30
+
+Overview = dict[str, Any]
+
+
+def overview_of(survey: Survey) -> Overview:
+    run, plan, conclusion = survey.run, survey.run.plan, survey.run.conclusion
+    clusters = survey.clusters.worst_first()
+    return {
+        **run.heading(),
+        "mayBePromoted": run.standing == "passed",
+        "explanation": run.explanation,
+        "planDigest": plan.digest,
+        "gates": [_gate(survey, *each) for each in zip(plan.inputs.gates, run.verdicts, strict=False)],
+        "summary": conclusion and conclusion.summary.dump(),
+        "evaluators": [each.dump() for each in conclusion.evaluators] if conclusion else [],
+        "worst": [each.dump() for each in conclusion.worst] if conclusion else [],
+        "counts": {name: int(rows.sum()) for name, rows in survey.groups.items()},
+        "comparison": _comparison(survey),
+        "slices": slice_charts(survey),
+        "clusters": clusters[:CLUSTERS_SHOWN],
+        "moreClusters": len(clusters[CLUSTERS_SHOWN:]),
+        "pins": _pins(plan),
+    }
+
+
+def _gate(survey: Survey, gate: PinnedGate, verdict: Verdict) -> dict[str, Any]:
+    rules = [
+        {**result.dump(), "spec": rule.dump(), "interval": rule_interval(survey, rule, gate.spec.requires, result)}
+        for rule, result in zip(gate.spec.rules, verdict.rules, strict=True)
+    ]
+    return {**verdict.dump(), "rules": sorted(rules, key=lambda rule: rule["outcome"] == "passed")}
+
+
+def _comparison(survey: Survey) -> dict[str, Any] | None:
+    if not (survey.contrast and survey.baseline):
+        return None
+    plan, earlier = survey.run.plan, survey.baseline.plan
+    comparison = survey.contrast.summary().model_copy(update={"changes": changes(earlier, plan), "more_changes": None})
+    pinned = plan.inputs.baseline is not None and plan.inputs.baseline.uid == earlier.run.uid
+    return {**comparison.dump(), "baselineUID": earlier.run.uid, "pinned": pinned}
+
+
+def _pins(plan: Plan) -> list[dict[str, Any]]:
+    inputs = plan.inputs
+    kinds = {"Dataset": inputs.datasets, "Evaluator": inputs.evaluators, "Gate": inputs.gates}
+    return [
+        {"kind": kind, "name": pin.name, "version": pin.version, "digest": pin.digest}
+        for kind, pins in {**kinds, "Provider": inputs.providers}.items()
+        for pin in pins
+    ]

@@ -1,0 +1,1 @@
+"""The local web page over a store: `evalops view`."""
