@@ -191,6 +191,74 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 253
+              egress:
+                description: What runner pods may connect to for it. By default a *.svc URL's pods, else public addresses.
+                type: array
+                default: []
+                maxItems: 16
+                items:
+                  type: object
+                  properties:
+                    to:
+                      description: The destinations. By default, any.
+                      type: array
+                      default: []
+                      maxItems: 32
+                      items:
+                        type: object
+                        properties:
+                          ipBlock:
+                            description: Addresses.
+                            type: object
+                            required:
+                            - cidr
+                            properties:
+                              cidr:
+                                description: A range of addresses.
+                                type: string
+                                maxLength: 64
+                          namespaceSelector:
+                            description: Namespaces. By default, the run's own.
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: The labels that must all be there.
+                                type: object
+                                default: {}
+                                additionalProperties:
+                                  type: string
+                          podSelector:
+                            description: Pods. By default, all.
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: The labels that must all be there.
+                                type: object
+                                default: {}
+                                additionalProperties:
+                                  type: string
+                    ports:
+                      description: The ports. By default, any.
+                      type: array
+                      default: []
+                      maxItems: 32
+                      items:
+                        type: object
+                        required:
+                        - port
+                        properties:
+                          port:
+                            description: The port of the pod or host, not of its Service.
+                            type: integer
+                            minimum: 1
+                            maximum: 65535
+                          protocol:
+                            description: The transport.
+                            type: string
+                            default: TCP
+                            enum:
+                            - TCP
+                            - UDP
               allowContainers:
                 description: Whether a candidate's own code may be given the credential.
                 type: boolean

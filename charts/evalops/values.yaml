@@ -30,6 +30,10 @@ store:
   storageClassName: ""
   existingClaim: ""
 
+# Has the cluster refuse a labelled Deployment whose image has no Ready verdict. See docs/promotion.md.
+promotionPolicy:
+  enabled: false
+
 admission:
   enabled: true
   # Who creates the pods of Jobs: the second is for a controller manager without --use-service-account-credentials.

@@ -16,7 +16,7 @@ rules:
   - apiGroups: [evalops.io]
     resources: [providers/status, datasets/status, evaluators/status, gates/status, evalruns/status, gateresults/status]
     verbs: [update]
-  - {apiGroups: [evalops.io], resources: [evalruns], verbs: [patch]} # the finalizer
+  - {apiGroups: [evalops.io], resources: [evalruns], verbs: [create, patch, delete]} # of tasks and calibrations
   - {apiGroups: [evalops.io], resources: [gateresults], verbs: [create, delete]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}

@@ -5,9 +5,10 @@ from evalops.api.dataset import Dataset
 from evalops.api.evaluator import Evaluator
 from evalops.api.gate import Gate
 from evalops.api.gate_result import GateResult
+from evalops.api.policy import EvalPolicy
 from evalops.api.provider import Provider
 from evalops.api.run import EvalRun
 
 KINDS: dict[str, type[Resource]] = {
-    kind.__name__: kind for kind in (Provider, Dataset, Evaluator, Gate, EvalRun, GateResult)
+    kind.__name__: kind for kind in (Provider, EvalPolicy, Dataset, Evaluator, Gate, EvalRun, GateResult)
 }

@@ -105,6 +105,13 @@ def plan_digest(spec: EvalRunSpec, inputs: Inputs) -> str:
     return digest_of([measured, earlier, *({pin.name: pin.digest for pin in group} for group in groups)])
 
 
+class PulledImage(Model):
+    """What the nodes pulled for a `container` or `python` target."""
+
+    reference: str
+    digest: str
+
+
 class Ending(Model):
     """Why a run stopped taking results. Written once, before anything is concluded from them."""
 

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from evalops.api.base import MESSAGE, READY, Column, DigestStatus, Model, Resource, Validation
+from evalops.api.egress import Egress
 from evalops.api.fields import PATTERN_ADVICE
 
 URL_PATTERN = r"^https?://[^/@?#\s]+(/[^?#\s]*)?$"
@@ -63,6 +64,11 @@ class ProviderSpec(Model):
     headers: dict[str, Line] = Field({}, max_length=32, description="Sent with each call. They are not secret.")
     query: dict[str, str] = Field({}, max_length=32, description="Added to each URL, such as api-version.")
     tls: Tls | None = Field(None, description="For an endpoint with a private CA. Verification is always on.")
+    egress: list[Egress] = Field(
+        [],
+        max_length=16,
+        description="What runner pods may connect to for it. By default a *.svc URL's pods, else public addresses.",
+    )
     allow_containers: bool = Field(False, description="Whether a candidate's own code may be given the credential.")
 
     validations = (Validation("!has(self.tls) || self.url.startsWith('https://')", "tls needs an https:// url"),)

@@ -21,6 +21,7 @@ from evalops.api.run import FinalPhase
 from evalops.controller.context import Context
 from evalops.controller.datasets import Datasets
 from evalops.controller.definitions import Definitions
+from evalops.controller.policies import Policies
 from evalops.controller.queue import Queue, Reconciler
 from evalops.controller.runs import Runs
 from evalops.controller.settings import Settings
@@ -35,6 +36,7 @@ def _reconcilers(context: Context) -> dict[str, Reconciler]:
     return {
         **{kind.__name__: Definitions(context, kind).reconcile for kind in (Provider, Evaluator, Gate)},
         "Dataset": Datasets(context).reconcile,
+        "EvalPolicy": Policies(context).reconcile,
         "EvalRun": Runs(context).reconcile,
     }
 

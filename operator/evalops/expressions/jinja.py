@@ -120,6 +120,8 @@ def compile_jinja(source: str, names: frozenset[str]) -> Callable[[Scope], Any]:
     def render(scope: Scope) -> Any:
         try:
             return _plain(run(pick(scope, used)))
+        except MemoryError:
+            raise
         except Exception as error:  # a filter may raise anything on a value that it does not expect
             raise ExpressionError(f"template {quote(source)} failed: {shorten(str(error), 300)}") from None
 

@@ -27,6 +27,7 @@ class Runner:
     owner: str
     owner_uid: str
     shard: int
+    pod: str
 
 
 class Identities:
@@ -37,6 +38,9 @@ class Identities:
     async def runner(self, request: web.Request, owner_kind: str = "EvalRun") -> Runner:
         token = _token(request)
         return await self._remembered(token, owner_kind, lambda: self._runner(token, owner_kind))
+
+    async def pod_of(self, runner: Runner) -> Body | None:
+        return await self._api.get(PODS, runner.namespace, runner.pod)
 
     async def authorize(self, request: web.Request, namespace: str, verb: str, resource: str) -> None:
         """`resource` exists only in RBAC rules, such as `evidence`."""
@@ -91,7 +95,7 @@ class Identities:
         index = pod["metadata"].get("annotations", {}).get(SHARD_INDEX, "")
         if claimed["name"] != job_name(owner["name"], owner["uid"]) or not index.isdecimal():
             raise refusal
-        return Runner(namespace, owner["name"], owner["uid"], int(index))
+        return Runner(namespace, owner["name"], owner["uid"], int(index), pod_name)
 
 
 def _token(request: web.Request) -> str:

@@ -10,6 +10,7 @@ from aiohttp import web
 from evalops.api.plan import Ending
 from evalops.api.wire import MAX_BATCH_BYTES, Ack
 from evalops.gateway.identity import Identities
+from evalops.gateway.images import confirm_image
 from evalops.gateway.replies import RefusedError, file_reply, json_reply, read_body
 from evalops.gateway.runs import LiveRun, LiveRuns
 from evalops.lifecycle.conditions import MAX_MESSAGE
@@ -64,6 +65,7 @@ class ShardRoutes:
         run, shard = await self._caller(request)
         ledger = run.ledger
         if batch := await read_body(request, MAX_BATCH_BYTES):
+            await confirm_image(self._identities, await self._identities.runner(request), run)
             async with self._unpacking:
                 await asyncio.to_thread(ledger.accept, shard, batch)
             RESULTS_STORED.inc(ledger.done - run.counted)

@@ -9,6 +9,7 @@ GATEWAY_AUDIENCE = "evalops.io/gateway"
 TOKEN_HEADER = "X-Evalops-Token"  # the API server's proxy takes Authorization for itself
 GATEWAY_ANNOTATION = "evalops.io/gateway"  # on the accounts: namespace/service:port
 
+TARGET_CONTAINER = "target"
 RUN_LABEL = "evalops.io/run"
 SHARD_INDEX = "batch.kubernetes.io/job-completion-index"  # a pod's annotation
 MANAGED = {"app.kubernetes.io/managed-by": "evalops"}

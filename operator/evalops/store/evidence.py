@@ -8,7 +8,7 @@ from typing import IO, TypeVar
 import msgspec
 
 from evalops.api.base import Model
-from evalops.api.plan import FORMAT, Conclusion, Ending, Plan
+from evalops.api.plan import FORMAT, Conclusion, Ending, Plan, PulledImage
 from evalops.api.records import Case, Result, Work, unanswered
 from evalops.errors import InputError, UnavailableError
 from evalops.store import Store
@@ -77,6 +77,12 @@ class RunEvidence(Folder):
 
     def save_plan(self, plan: Plan) -> Plan:
         return self.save("plan.json", plan)
+
+    def image(self) -> PulledImage | None:
+        return self.load("image.json", PulledImage)
+
+    def save_image(self, image: PulledImage) -> PulledImage:
+        return self.image() or self.save("image.json", image)
 
     def ending(self) -> Ending | None:
         return self.load("ending.json", Ending)
