@@ -27,7 +27,7 @@ def _hash(path: Path) -> str:
 
 def _entries(folder: Path) -> dict[str, Path]:
     """All but real folders and the list itself. No link is followed."""
-    found = {}
+    found: dict[str, Path] = {}
     for parent, folders, names in os.walk(folder):
         paths = [Path(parent, name) for name in names]
         paths += (path for name in folders if (path := Path(parent, name)).is_symlink())

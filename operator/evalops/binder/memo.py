@@ -55,7 +55,7 @@ def _scope(plan: Plan) -> Iterator[str]:
     yield from _facts(
         {
             "Target": f"{target.kind} {target.name or ''}",
-            "Answers taken from": rescored and f"{rescored.name} ({rescored.uid})",
+            "Answers taken from": f"{rescored.name} ({rescored.uid})" if rescored else None,
             "Run": f"{plan.run.name} ({plan.run.uid})",
             "Started": plan.started_at,
             "Plan digest": plan.digest,

@@ -10,6 +10,7 @@ from evalops.analysis.table import Mask, Rows
 from evalops.api.fields import name_of
 from evalops.api.gate import Requires, Rule
 from evalops.api.verdict import RuleResult
+from evalops.errors import MeasurementError
 from evalops.gates.facts import evaluators_seen
 from evalops.reports.survey import Survey
 
@@ -21,27 +22,38 @@ def rule_interval(survey: Survey, rule: Rule, requires: Requires, result: RuleRe
     """The 95% interval round the figure that the rule tested, wide enough for any value of the unknowns."""
     if result.value is None or rule.metric in _WITHOUT_INTERVAL:
         return None
-    evaluators = [each.name for each in evaluators_seen(rule, requires, survey.table.evaluators.values())]
-    view = View(survey.table, evaluators)
-    kept = _seen(rule, requires, view)
-    sample = view.sample(survey.table.filters[rule.where].narrow(kept) if rule.where else kept)
-    if rule.by:
-        worst = result.slices[0].name if result.slices else None
-        parts = survey.table.slicers[rule.by].split(sample.rows, survey.table.size)
-        if (rows := next((rows for name, rows in parts if name == worst), None)) is None:
-            return None
-        sample = Sample(view, rows)
-    if rule.min is not None or rule.max is not None:
-        ends = measure(rule.metric, sample, "lower").low, measure(rule.metric, sample, "upper").high
-        return _finite("value", *ends)
-    pinned = survey.run.plan.inputs.baseline
-    if not (survey.earlier and pinned and pinned.uid == survey.earlier.plan.run.uid):
+    if (sample := _measured(survey, rule, requires, result)) is None:
         return None
-    before = View(survey.earlier, evaluators)
-    worse = differences(rule.metric, paired := pair(sample, before.sample(_seen(rule, requires, before))))
+    paired, pinned = None, survey.run.plan.inputs.baseline
+    if rule.needs_baseline:
+        if not (survey.earlier and pinned and pinned.uid == survey.earlier.plan.run.uid):
+            return None
+        before = View(survey.earlier, sample.view.evaluators)
+        paired = pair(sample, before.sample(_seen(rule, requires, before)))
+    if (paired.now if paired else sample).cases != result.cases:  # the rule chose its cases by text that is withheld
+        return None
+    if paired is None or rule.min is not None or rule.max is not None:
+        return _finite("value", measure(rule.metric, sample, "lower").low, measure(rule.metric, sample, "upper").high)
+    worse = differences(rule.metric, paired)
     better = Values(-worse.high, -worse.low, -worse.span, worse.binary)
     scale = paired.now.cases if rule.metric in TOTALS else 1
     return _finite("drop", -upper_end(better).high * scale, upper_end(worse).high * scale)
+
+
+def _measured(survey: Survey, rule: Rule, requires: Requires, result: RuleResult) -> Sample | None:
+    """The results that the rule's figures are of: under `by`, those of its worst slice."""
+    table = survey.table
+    view = View(table, [each.name for each in evaluators_seen(rule, requires, table.evaluators.values())])
+    kept = _seen(rule, requires, view)
+    try:
+        sample = view.sample(table.filters[rule.where].narrow(kept) if rule.where else kept)
+    except MeasurementError:
+        return None
+    if rule.by is None:
+        return sample
+    worst = result.slices[0].name if result.slices else None
+    parts = table.slicers[rule.by].split(sample.rows, table.size)
+    return next((Sample(view, rows) for name, rows in parts if name == worst), None)
 
 
 def _seen(rule: Rule, requires: Requires, view: View) -> Mask:

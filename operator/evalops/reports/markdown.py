@@ -57,6 +57,8 @@ def _lines(overview: Overview) -> Iterator[str]:
         yield from gate_lines(gate)
     if comparison := overview["comparison"]:
         yield from comparison_lines(comparison)
+    elif lost := overview["lostBaseline"]:
+        yield f"Baseline {code(lost)} is no longer in the store, so no case is compared."
     yield from _slices(overview["slices"])
     if clusters := overview["clusters"][:_LISTED]:
         yield ""

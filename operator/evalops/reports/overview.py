@@ -1,8 +1,10 @@
 """All that a report says of a run as a whole. It is the JSON report, and what the other formats are drawn from."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from evalops.analysis.comparison import changes
+from evalops.api.gate_result import Pin
 from evalops.api.plan import PinnedGate, Plan
 from evalops.api.verdict import Verdict
 from evalops.reports.figures import rule_interval, slice_charts
@@ -27,6 +29,7 @@ def overview_of(survey: Survey) -> Overview:
         "worst": [each.dump() for each in conclusion.worst] if conclusion else [],
         "counts": {name: int(rows.sum()) for name, rows in survey.groups.items()},
         "comparison": _comparison(survey),
+        "lostBaseline": plan.inputs.baseline.name if plan.inputs.baseline and not survey.baseline else None,
         "slices": slice_charts(survey),
         "clusters": clusters[:CLUSTERS_SHOWN],
         "moreClusters": len(clusters[CLUSTERS_SHOWN:]),
@@ -53,9 +56,14 @@ def _comparison(survey: Survey) -> dict[str, Any] | None:
 
 def _pins(plan: Plan) -> list[dict[str, Any]]:
     inputs = plan.inputs
-    kinds = {"Dataset": inputs.datasets, "Evaluator": inputs.evaluators, "Gate": inputs.gates}
+    kinds: dict[str, Sequence[Pin]] = {
+        "Dataset": inputs.datasets,
+        "Evaluator": inputs.evaluators,
+        "Gate": inputs.gates,
+        "Provider": inputs.providers,
+    }
     return [
         {"kind": kind, "name": pin.name, "version": pin.version, "digest": pin.digest}
-        for kind, pins in {**kinds, "Provider": inputs.providers}.items()
+        for kind, pins in kinds.items()
         for pin in pins
     ]

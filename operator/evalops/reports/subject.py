@@ -44,11 +44,13 @@ class Subject:
         return cls.of(*evidence.find_run(name))
 
     def baseline(self, instead: str | None = None) -> "Subject | None":
-        """The pinned one, unless another run is named."""
+        """The pinned one if the store still has it, unless another run is named."""
         evidence, pinned = self.folder.namespace, self.plan.inputs.baseline
         if instead:
             return self.named(evidence, instead)
-        return self.of(evidence.run(pinned.uid)) if pinned else None
+        if pinned and (plan := evidence.run(pinned.uid).plan()):
+            return self.of(evidence.run(pinned.uid), plan)
+        return None
 
     def results(self) -> Iterator[Result]:
         """One for each planned trial."""

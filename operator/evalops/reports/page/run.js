@@ -16,6 +16,7 @@ export function runPage(run, source) {
   const columns = [gates, why.filter(Boolean)].filter((panels) => panels.length);
   return [
     verdictHead(run),
+    run.lostBaseline && h("p.notice.wait", `Baseline ${run.lostBaseline} is no longer in the store, so no case is compared.`),
     columns.length > 0 && h(".columns", columns.map((panels) => h(".column", panels))),
     run.slices.length > 0 && slicesPanel(run, narrow),
     results,
