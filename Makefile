@@ -25,6 +25,7 @@ lint: dev
 
 crds: .venv/.installed
 	$(BIN)/evalops crds --output crds
+	$(BIN)/python docs/generate_reference.py
 
 bench: dev
 	$(BIN)/python -m benchmarks $(ARGS)
