@@ -258,6 +258,9 @@ spec:
                           type: object
                           required:
                           - name
+                          x-kubernetes-validations:
+                          - message: set value or valueFrom, not both
+                            rule: '!has(self.valueFrom) || self.value == '''''
                           properties:
                             name:
                               description: The variable's name.
@@ -269,6 +272,29 @@ spec:
                               type: string
                               default: ''
                               maxLength: 32768
+                            valueFrom:
+                              description: A secret value. A laptop uses its own variable.
+                              type: object
+                              required:
+                              - secretKeyRef
+                              properties:
+                                secretKeyRef:
+                                  description: A Secret that the namespace's EvalPolicy allows.
+                                  type: object
+                                  required:
+                                  - name
+                                  - key
+                                  properties:
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                    key:
+                                      description: The key within it.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
                       resources:
                         description: Its container's requests and limits.
                         type: object
@@ -334,6 +360,9 @@ spec:
                           type: object
                           required:
                           - name
+                          x-kubernetes-validations:
+                          - message: set value or valueFrom, not both
+                            rule: '!has(self.valueFrom) || self.value == '''''
                           properties:
                             name:
                               description: The variable's name.
@@ -345,6 +374,29 @@ spec:
                               type: string
                               default: ''
                               maxLength: 32768
+                            valueFrom:
+                              description: A secret value. A laptop uses its own variable.
+                              type: object
+                              required:
+                              - secretKeyRef
+                              properties:
+                                secretKeyRef:
+                                  description: A Secret that the namespace's EvalPolicy allows.
+                                  type: object
+                                  required:
+                                  - name
+                                  - key
+                                  properties:
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                    key:
+                                      description: The key within it.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
                       resources:
                         description: Its container's requests and limits.
                         type: object

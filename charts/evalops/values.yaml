@@ -25,6 +25,18 @@ runner:
   tmpSize: 2Gi
   keepJobSeconds: 3600
 
+# A container or python target, beside each runner.
+target:
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {cpu: "2", memory: 2Gi}
+  tmpSize: 1Gi
+
+# Its limits follow from jobs: a core, 640Mi of memory and 128Mi of disk for each.
+sandbox:
+  jobs: 2
+  requests: {cpu: 50m, memory: 64Mi}
+
 store:
   size: 20Gi
   storageClassName: ""

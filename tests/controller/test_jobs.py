@@ -1,7 +1,7 @@
 import pytest
 
 from evalops.api.execution import Resources
-from evalops.controller.jobs import merged_resources
+from evalops.controller.sidecars import merged_resources
 from evalops.controller.troubles import most_failures
 from evalops.errors import InputError
 

@@ -11,6 +11,8 @@ store: /var/lib/evalops/store
 gatewayUrl: http://evalops.{{ .Release.Namespace }}.svc:8080
 gatewayService: {{ .Release.Namespace }}/evalops:gateway
 runner: {{ toJson .Values.runner }}
+target: {{ toJson .Values.target }}
+sandbox: {{ toJson .Values.sandbox }}
 workers: {{ toJson .Values.workers }}
 logLevel: {{ .Values.operator.logLevel }}
 {{- end }}

@@ -4,9 +4,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from evalops.api.base import Model, exactly_one
+from evalops.api.base import Model, Validation, exactly_one
 from evalops.api.execution import Resources
 from evalops.api.fields import PATTERN_ADVICE, TARGET_NAMES, Name, TargetTemplate, compiles
+from evalops.api.provider import KeyRef
 from evalops.expressions.paths import compile_path
 from evalops.expressions.templates import compile_tree
 
@@ -83,9 +84,16 @@ class ServiceTarget(Request):
     provider: Name = Field(description="The Provider that has the service's URL and credential.")
 
 
+class VariableSource(Model):
+    secret_key_ref: KeyRef = Field(description="A Secret that the namespace's EvalPolicy allows.")
+
+
 class Variable(Model):
     name: str = Field(pattern=VARIABLE_PATTERN, max_length=253, description="The variable's name.")
     value: str = Field("", max_length=32768, description="Its value.")
+    value_from: VariableSource | None = Field(None, description="A secret value. A laptop uses its own variable.")
+
+    validations = (Validation("!has(self.valueFrom) || self.value == ''", "set value or valueFrom, not both"),)
 
 
 class Sidecar(Model):

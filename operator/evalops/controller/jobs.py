@@ -2,26 +2,23 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 from evalops.api.base import Resource
-from evalops.api.execution import Execution, Resources
+from evalops.api.execution import Execution
 from evalops.api.fields import seconds
 from evalops.api.plan import Plan
 from evalops.controller.settings import Settings
-from evalops.errors import InputError
+from evalops.controller.sidecars import RESTRICTED, Sidecar, merged_resources, sidecars_of, variable
 from evalops.facilities import credential_variable
-from evalops.kube.api import Body, owner_reference, quantity
+from evalops.kube.api import Body, owner_reference
 from evalops.kube.names import MANAGED, RUN_LABEL, RUNNER_ACCOUNT, RUNNER_AUDIENCE, job_name
 from evalops.runner.__main__ import STOPPED
-from evalops.text import quote
+from evalops.targets.sidecar import secrets_to_redact
 
 RUNNER = "runner"
 UID = 65532
 _TOKEN_FOLDER = "/var/run/secrets/evalops.io"
 _MAX_SECONDS = 2**31 - 1
-
-RESTRICTED = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
 
 
 @dataclass(frozen=True)
@@ -33,32 +30,19 @@ class Duty:
     shards: int = 1
     parallelism: int = 1
     env: list[Body] = field(default_factory=list)
-
-
-def merged_resources(defaults: dict[str, dict[str, Any]], wanted: Resources) -> Body:
-    """A default gives way where it would contradict what the run asks for."""
-    requests, limits = dict(defaults.get("requests", {})), dict(defaults.get("limits", {}))
-    for name, amount in (*wanted.requests.items(), *wanted.limits.items()):
-        try:
-            quantity(amount)
-        except ValueError:
-            raise InputError(f"spec.execution.resources: {name} is {quote(amount)}, not like 500m or 2Gi") from None
-    for name, amount in wanted.requests.items():
-        if name in limits:
-            limits[name] = max(limits[name], amount, key=quantity)
-    for name, amount in wanted.limits.items():
-        if name in requests:
-            requests[name] = min(requests[name], amount, key=quantity)
-    return {"requests": requests | wanted.requests, "limits": limits | wanted.limits}
+    sidecars: list[Sidecar] = field(default_factory=list)
 
 
 def run_job(run: Resource, plan: Plan, settings: Settings) -> Body:
-    credentials = [
-        {"name": credential_variable(provider.name), "valueFrom": {"secretKeyRef": credential.secret_key_ref.dump()}}
+    """Raises InputError if the plan gives no pod."""
+    credentials = {
+        credential_variable(provider.name): credential.secret_key_ref
         for provider in plan.inputs.providers
         if (credential := provider.spec.credential) and credential.secret_key_ref
-    ]
-    duty = Duty(plan.spec.execution, {RUN_LABEL: run.name}, plan.shards, plan.parallelism, credentials)
+    }
+    env = [variable(name, secret) for name, secret in (credentials | secrets_to_redact(plan)).items()]
+    labels = {RUN_LABEL: run.name}
+    duty = Duty(plan.spec.execution, labels, plan.shards, plan.parallelism, env, sidecars_of(plan, settings))
     return job(run, duty, settings)
 
 
@@ -112,10 +96,12 @@ def _pod(duty: Duty, settings: Settings) -> Body:
             "runAsGroup": UID,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
+        **({"initContainers": [sidecar.container for sidecar in duty.sidecars]} if duty.sidecars else {}),
         "containers": [_runner(duty, settings)],
         "volumes": [
             {"name": "token", "projected": {"sources": [token]}},
             {"name": "tmp", "emptyDir": {"sizeLimit": settings.runner.tmp_size}},
+            *(volume for sidecar in duty.sidecars for volume in sidecar.volumes),
         ],
     }
 
@@ -136,5 +122,6 @@ def _runner(duty: Duty, settings: Settings) -> Body:
         "volumeMounts": [
             {"name": "token", "mountPath": _TOKEN_FOLDER, "readOnly": True},
             {"name": "tmp", "mountPath": "/tmp"},
+            *(mount for sidecar in duty.sidecars for mount in sidecar.shared),
         ],
     }

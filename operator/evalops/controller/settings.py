@@ -3,6 +3,8 @@
 import os
 from typing import Any, Self
 
+from pydantic import Field
+
 from evalops.api.base import Model
 
 
@@ -12,6 +14,16 @@ class RunnerSettings(Model):
     resources: dict[str, dict[str, Any]]
     tmp_size: str
     keep_job_seconds: int
+
+
+class TargetSettings(Model):
+    resources: dict[str, dict[str, Any]] = {}
+    tmp_size: str = "1Gi"
+
+
+class SandboxSettings(Model):
+    jobs: int = Field(2, ge=1)
+    requests: dict[str, Any] = {}
 
 
 class WorkerSettings(Model):
@@ -25,6 +37,8 @@ class Settings(Model):
     gateway_url: str  # for pods
     gateway_service: str  # for the service proxy: namespace/name:port
     runner: RunnerSettings
+    target: TargetSettings = Field(default_factory=TargetSettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     workers: WorkerSettings
     log_level: str
 

@@ -8,11 +8,14 @@ from evalops.controller import tasks
 from evalops.controller.context import Context, Sighting
 from evalops.controller.datasets import is_outdated
 from evalops.controller.queue import Key
+from evalops.errors import InputError
 from evalops.kube.api import CONFIG_MAPS, Body
 
 
 async def try_to_pin(context: Context, run: EvalRun) -> tasks.Waiting | None:
     """Raises InputError if the run can never start."""
+    if obstacle := run.spec.target.obstacle(on_cluster=True):
+        raise InputError(f"spec.target: {obstacle}")
     namespace = run.metadata.namespace
     bodies: dict[tuple[str, str], Body | None] = {}
     wanted = tasks.references(run)

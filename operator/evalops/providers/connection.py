@@ -50,6 +50,7 @@ class Connection:
         self.spec = endpoint.spec
         self.url = endpoint.url
         self.throttle = Throttle(self.spec.limits)
+        self.before_retry: Callable[[], Awaitable[None]] | None = None  # its time is not the case's
         self._title = endpoint.title
         self._retries = retries
         self._redactor = redactor
@@ -181,6 +182,8 @@ class Connection:
         async for attempt in retrying:
             with attempt:
                 if attempt.retry_state.attempt_number > 1:
+                    if self.before_retry:
+                        await self.before_retry()
                     try:
                         return await call()
                     except CallError as error:

@@ -7,7 +7,12 @@ import msgspec
 
 class Redactor:
     def __init__(self, credentials: Iterable[str]) -> None:
-        keys = sorted(credentials, key=len, reverse=True)
+        self._keys: set[str] = set()
+        self.add(credentials)
+
+    def add(self, credentials: Iterable[str]) -> None:
+        self._keys.update(credential.strip() for credential in credentials)
+        keys = sorted(self._keys, key=len, reverse=True)
         self._in_errors = _spellings(key for key in keys if len(key) >= 4)
         # Local servers take placeholders such as `ollama` or `anything`, which in an answer are ordinary words.
         self._in_answers = _spellings(key for key in keys if len(key) >= (16 if key.isalpha() else 8))

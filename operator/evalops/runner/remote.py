@@ -1,5 +1,6 @@
 """Runs one shard in a pod, against the gateway."""
 
+import os
 import sys
 import tempfile
 from contextlib import AsyncExitStack
@@ -16,6 +17,7 @@ from evalops.errors import FatalRunError, InputError, UnavailableError
 from evalops.facilities import Facilities
 from evalops.runner.examiner import Examiner
 from evalops.runner.shard import run_shard
+from evalops.targets.sidecar import secrets_to_redact
 
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=2, sock_read=60)
 
@@ -70,7 +72,9 @@ async def run_in_pod(gateway: str, token: Path, shard: int) -> None:
         print(f"shard {shard} of run {plan.run.name} has {len(plan.seqs(shard)):,} results to give", file=sys.stderr)
         try:
             async with AsyncExitStack() as stack:
-                await run_shard(await Examiner.open(Facilities(plan, stack, in_pod=True)), shard, link)
+                facilities = Facilities(plan, stack, in_pod=True)
+                facilities.redactor.add(os.environ[name] for name in secrets_to_redact(plan))
+                await run_shard(await Examiner.open(facilities), shard, link)
         except FatalRunError as error:
             print(f"{error.reason}: {error}", file=sys.stderr)
             await link.read("/v1/shard/fault", msgspec.json.encode({"reason": error.reason, "message": str(error)}))

@@ -10,6 +10,8 @@ from pathlib import Path
 from time import monotonic
 
 from evalops.api.fields import seconds
+from evalops.api.plan import PinnedProvider
+from evalops.api.provider import KeyRef
 from evalops.api.records import Answer, Case, Work
 from evalops.api.targets import PythonTarget
 from evalops.errors import FatalRunError, MeasurementError
@@ -123,10 +125,8 @@ class Function:
         return process
 
     async def _spawn(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        variables = {
-            name: value if isinstance(value, str) else read_credential(value.name, value.spec, in_pod=False) or ""
-            for name, value in sidecar_variables(self._spec, self._facilities.plan).items()
-        }
+        wanted = sidecar_variables(self._spec, self._facilities.plan)
+        variables = {name: _value_here(name, value) for name, value in wanted.items()}
         ours, theirs = socket.socketpair()
         with theirs:
             child = await asyncio.create_subprocess_exec(
@@ -141,6 +141,16 @@ class Function:
         return await asyncio.open_connection(sock=ours, limit=MAX_REPLY_BYTES)
 
 
+def _value_here(name: str, value: str | KeyRef | PinnedProvider) -> str:
+    if isinstance(value, PinnedProvider):
+        return read_credential(value.name, value.spec, in_pod=False) or ""
+    if isinstance(value, str):
+        return value
+    if name not in os.environ:
+        raise FatalRunError("CredentialMissing", f"only a cluster reads Secret {value.name}; set the variable {name}")
+    return os.environ[name]
+
+
 def _interpreter() -> str:
     """The active virtual environment has the agent's packages, also when evalops was installed apart from it."""
     active = os.environ.get("VIRTUAL_ENV")
@@ -148,6 +158,8 @@ def _interpreter() -> str:
 
 
 async def open_target(spec: PythonTarget, facilities: Facilities) -> Function:
+    if not facilities.in_pod:
+        facilities.redactor.add(os.environ.get(variable.name, "") for variable in spec.env if variable.value_from)
     function = Function(spec, facilities)
     facilities.stack.push_async_callback(function.close)
     await function.process()

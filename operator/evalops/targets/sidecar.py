@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from evalops.api.fields import seconds
 from evalops.api.plan import PinnedProvider, Plan
+from evalops.api.provider import KeyRef
 from evalops.api.targets import Sidecar
 from evalops.errors import FatalRunError
 from evalops.facilities import credential_variable
@@ -22,10 +23,10 @@ def python_command(function: str, python: str = "python", place: str = f"port:{P
     return [python, "-c", Path(__file__).with_name("python_host.py").read_text(), function, place]
 
 
-def sidecar_variables(sidecar: Sidecar, plan: Plan) -> dict[str, str | PinnedProvider]:
-    """Each value is text, or the Provider whose credential it is. The spec's own `env` has the last word."""
+def sidecar_variables(sidecar: Sidecar, plan: Plan) -> dict[str, str | KeyRef | PinnedProvider]:
+    """Each value is text, a Secret's key, or the Provider whose credential it is. `env` has the last word."""
     pinned = {provider.name: provider for provider in plan.inputs.providers}
-    variables: dict[str, str | PinnedProvider] = {}
+    variables: dict[str, str | KeyRef | PinnedProvider] = {}
     for provider in (pinned[name] for name in reversed(sidecar.providers)):  # the first of a protocol wins
         spec, own = provider.spec, credential_variable(provider.name)
         variables[own.replace("CREDENTIAL", "URL", 1)] = spec.url
@@ -39,7 +40,17 @@ def sidecar_variables(sidecar: Sidecar, plan: Plan) -> dict[str, str | PinnedPro
             variables |= dict.fromkeys(names, provider)
         if provider.ca:
             variables[own.replace("CREDENTIAL", "CA", 1)] = provider.ca
-    return variables | {variable.name: variable.value for variable in sidecar.env}
+    return variables | {
+        each.name: each.value_from.secret_key_ref if each.value_from else each.value for each in sidecar.env
+    }
+
+
+def secrets_to_redact(plan: Plan) -> dict[str, KeyRef]:
+    """The Secrets in the target's `env`, by the variable that gives each to the runner, for redaction."""
+    variables = plan.spec.target.sidecar.env if plan.spec.target.sidecar else []
+    return {
+        f"EVALOPS_SECRET_{n}": each.value_from.secret_key_ref for n, each in enumerate(variables) if each.value_from
+    }
 
 
 async def when_started(attempt: Callable[[], Awaitable[T | None]], plan: Plan, waiting_for: str) -> T:
