@@ -101,6 +101,7 @@ def test_the_memo_states_the_use_case_and_the_decision_as_text(project):
     manifests = evaluation([row("a")], rules=[{"min": 1}, {"max": 0.5, "action": "warn"}], components={"git": "3f2a"})
     manifests[2]["spec"]["useCase"] = {"id": "aml-copilot", "riskTier": "high", "prohibitedUse": HOSTILE}
     project.run(manifests)
+    project.write(folder_of(project, "candidate") / "image.json", '{"reference": "agent:1", "digest": "sha256:5eed"}')
     assert project.cli("export", "candidate", "-o", "out").code == 0
     memo = (project.folder / "out/memo.md").read_text()
     sections = dict(part.split("\n", 1) for part in memo.split("\n## ")[1:])
@@ -112,6 +113,7 @@ def test_the_memo_states_the_use_case_and_the_decision_as_text(project):
         "Conditions": "rule-1",
     }.items():
         assert text in sections[title]
+    assert "sha256:5eed" in sections["Scope"]
     assert not re.search("<(script|img|a )", MarkdownIt("commonmark").render(memo))
 
 
@@ -126,6 +128,12 @@ def test_a_judges_calibration_goes_along(project, server):
     memo = (project.folder / "out/memo.md").read_text()
     assert (project.folder / "out/evidence/runs" / re.search(r"in run (\S+): agreement", memo)[1] / "results").is_dir()
     assert "The calibration of `check` expires at" in memo
+
+
+def test_a_binder_is_exported_from_s3(project, s3_location, monkeypatch):
+    monkeypatch.setenv("EVALOPS_STORE", s3_location)
+    run_in(project, *two_runs())
+    assert [project.cli(*words).code for words in (("export", "new"), ("verify", "new-binder"))] == [0, 0]
 
 
 def test_export_refuses_and_leaves_nothing_behind(project):

@@ -79,13 +79,17 @@ def run_apart(folder, *runs):
 
 @contextmanager
 def viewing(folder):
-    """The origin and token of `evalops view`."""
-    with subprocess.Popen([*EVALOPS, "view", "--no-open"], cwd=folder, stdout=subprocess.PIPE, text=True) as viewer:
+    """The origin and token of `evalops view`, started as a script's background job is: deaf to SIGINT."""
+    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *EVALOPS, "view", "--no-open"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as viewer:
         try:
             yield re.fullmatch(r"(.*)/#/\?token=(.*)\n", viewer.stdout.readline()).groups()
         finally:
             viewer.terminate()
-    assert viewer.returncode == 0
+            try:
+                assert viewer.wait(timeout=20) == 0
+            finally:
+                viewer.kill()
 
 
 def folder_of(project, name):

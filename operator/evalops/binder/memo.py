@@ -17,7 +17,7 @@ def memo_of(run: Subject, overview: Overview, cover: Cover) -> str:
     sections = {
         "Decision": _decision(run),
         "Use case": _use_cases(run.plan),
-        "Scope": _scope(run.plan),
+        "Scope": _scope(run),
         "Evidence": _evidence(run.plan, overview),
         "Conditions": _conditions(run),
         "Expiry": _expiry(run.plan),
@@ -49,12 +49,14 @@ def _use_cases(plan: Plan) -> Iterator[str]:
         )
 
 
-def _scope(plan: Plan) -> Iterator[str]:
+def _scope(run: Subject) -> Iterator[str]:
+    plan, image = run.plan, run.folder.image()
     target, rescored = plan.candidate.target, plan.inputs.rescored
     yield from ("The decision is about this candidate alone.", "")
     yield from _facts(
         {
             "Target": f"{target.kind} {target.name or ''}",
+            "Image pulled": image.digest if image else None,
             "Answers taken from": f"{rescored.name} ({rescored.uid})" if rescored else None,
             "Run": f"{plan.run.name} ({plan.run.uid})",
             "Started": plan.started_at,

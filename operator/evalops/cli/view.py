@@ -1,6 +1,8 @@
 """`evalops view`."""
 
 import asyncio
+import signal
+import threading
 import webbrowser
 from contextlib import suppress
 from typing import Annotated
@@ -28,9 +30,11 @@ def view(
 async def _serve(evidence: Evidence, place: str, port: int, route: str, browser: bool) -> None:
     from evalops.viewer.server import serving
 
+    stopped = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)  # a background job ignores SIGINT
     async with serving(evidence, place, port) as (origin, token):
         address = f"{origin}/#{route}?token={token}"
         print(f"{address}\nThe address holds a secret that opens this evidence. Press Ctrl-C to stop.", flush=True)
-        if browser:
-            await asyncio.to_thread(webbrowser.open, address)
-        await asyncio.Event().wait()
+        if browser:  # some browsers do not return until they are closed
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        await stopped.wait()

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from evalops.analysis.bounded import clip
 from evalops.analysis.intervals import rate_lower, rate_upper
 from evalops.analysis.metrics import TOTALS, Values, case_values, differences, measure, upper_end
 from evalops.analysis.samples import Sample, View, pair
@@ -53,7 +54,7 @@ def _measured(survey: Survey, rule: Rule, requires: Requires, result: RuleResult
         return sample
     worst = result.slices[0].name if result.slices else None
     parts = table.slicers[rule.by].split(sample.rows, table.size)
-    return next((Sample(view, rows) for name, rows in parts if name == worst), None)
+    return next((Sample(view, rows) for name, rows in parts if clip(name, 80) == worst), None)
 
 
 def _seen(rule: Rule, requires: Requires, view: View) -> Mask:

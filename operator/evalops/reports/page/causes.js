@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { count, plural } from "./format.js";
-import { badge, panel, tone } from "./parts.js";
+import { badge, outcomeName, panel, tone } from "./parts.js";
 
 const CAUSES_AT_FIRST = 6;
 
@@ -14,12 +14,15 @@ export function causesPanel({ clusters, moreClusters, counts }, narrow) {
       { onclick: () => narrow({ cluster: id }), "--share": `${(results / all) * 100}%` },
       h("strong", count(results)),
       h("span", h("b.cut", cause), h("span.note.cut", `${example.caseId}: ${example.reason}`)),
-      h("span", critical > 0 && badge(`${count(critical)} critical`, "bad.solid"), outcome !== "failed" && badge(outcome, tone(outcome))),
+      critical > 0 && badge(`${count(critical)} critical`, "bad.solid"),
+      outcome !== "failed" && badge(outcomeName(outcome), tone(outcome)),
     );
   const rest = clusters.slice(CAUSES_AT_FIRST);
   return panel(
     "Why results did not pass",
-    moreClusters ? `the first ${clusters.length} of ${count(clusters.length + moreClusters)} causes` : plural(clusters.length, "cause"),
+    moreClusters
+      ? `the first ${clusters.length} of ${count(clusters.length + moreClusters)} causes`
+      : plural(clusters.length, "cause"),
     clusters.slice(0, CAUSES_AT_FIRST).map(row),
     rest.length > 0 && h("details.more", h("summary", `${rest.length} more`), rest.map(row)),
   );

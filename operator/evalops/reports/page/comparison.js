@@ -39,7 +39,8 @@ function caveatsOf({ unknown, unpaired, lacking, changes, pinned }) {
   return [
     unknown > 0 && `${plural(unknown, "case")} errored in a run; the change takes each at its worst.`,
     unpaired + lacking > 0 && `Not compared: ${plural(unpaired, "new case")}, and ${count(lacking)} now absent.`,
-    changes.some(({ what }) => what.startsWith("evaluators.")) && "The evaluators differ, so the runs were not judged alike.",
+    changes.some(({ what }) => what.startsWith("evaluators.")) &&
+      "The evaluators differ, so the runs were not judged alike.",
     !pinned && "This is not the run's own baseline, so it has no bearing on the verdict.",
   ];
 }

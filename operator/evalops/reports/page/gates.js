@@ -29,8 +29,7 @@ function ruleGauge({ spec, interval, outcome, ...figures }) {
   const [least, most] = level ? [spec.min, spec.max] : [null, spec.maxDrop];
   const { low, high } = interval ?? {};
   const label = interval ? `95%: ${figure(low)} to ${figure(high)}` : "";
-  const limits = { min: least, [level ? "max" : "maxDrop"]: most };
-  const allowed = Object.entries(limits).flatMap(([name, limit]) => (limit == null ? [] : `${name} ${limit}`));
+  const allowed = [least != null && `≥ ${least}`, most != null && `≤ ${most}`].filter(Boolean);
   const domain = domainOf([value, low, high, least, most]);
   return h(
     ".measure",

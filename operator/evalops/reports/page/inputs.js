@@ -9,7 +9,9 @@ export function inputsPanel({ pins, evaluators, uid }) {
     const found = evaluators.find((evaluator) => evaluator.name === name);
     if (!found) return "";
     const outcomes = ["passed", "failed", "errored"].map((outcome) => `${count(found[outcome])} ${outcome}`);
-    return [...outcomes, ...Object.entries(found.metrics).map(([metric, mean]) => `${metric} ${figure(mean)}`)].join(" · ");
+    return [...outcomes, ...Object.entries(found.metrics).map(([metric, mean]) => `${metric} ${figure(mean)}`)].join(
+      " · ",
+    );
   };
   const row = ({ kind, name, version, digest }) =>
     h(

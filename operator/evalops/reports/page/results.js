@@ -40,7 +40,10 @@ export function resultsPanel(run, source) {
     const cause = run.clusters.find(({ id }) => id === query.cluster)?.cause;
     const within = cause ?? (query.by && `${query.by}: ${query.slice}`);
     const widen = () => refine({ cluster: null, by: null, slice: null });
-    fill(narrowing, within && h("button.chip.within", { onclick: widen, title: "Remove this filter" }, h("b.cut", within), "×"));
+    fill(
+      narrowing,
+      within && h("button.chip.within", { onclick: widen, title: "Remove this filter" }, h("b.cut", within), "×"),
+    );
     list.setAttribute("aria-busy", true);
     return forPage(source.page(query), showPage, (error) => fill(list, problem(error))).then(() =>
       list.removeAttribute("aria-busy"),
@@ -49,7 +52,10 @@ export function resultsPanel(run, source) {
 
   function showPage({ total, lines }) {
     fill(list, lines.map(lineButton)).scrollTop = 0;
-    fill(pager, pageControls(query.offset, total, source.partial, (offset) => refine({ offset })));
+    fill(
+      pager,
+      pageControls(query.offset, total, source.partial, (offset) => refine({ offset })),
+    );
     if (lines.length) list.firstChild.click();
     else fill(detail, h("p.empty", source.partial ? "None of the results in this file match." : "No result matches."));
   }
@@ -107,7 +113,11 @@ function pageControls(offset, total, partial, go) {
   const page = offset / PAGE + 1;
   const turn = (to) => go((Math.max(1, Math.min(pages, Math.floor(to) || 1)) - 1) * PAGE);
   const button = (to, name, sign) =>
-    h("button.control", { onclick: () => turn(to), "aria-label": name, disabled: to < 1 || to > pages ? "" : null }, sign);
+    h(
+      "button.control",
+      { onclick: () => turn(to), "aria-label": name, disabled: to < 1 || to > pages ? "" : null },
+      sign,
+    );
   const onchange = ({ target }) => turn(target.valueAsNumber);
   const range = total > PAGE ? `${count(offset + 1)}–${count(Math.min(offset + PAGE, total))} of ` : "";
   return [

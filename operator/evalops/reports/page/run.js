@@ -12,12 +12,20 @@ import { verdictHead } from "./verdict.js";
 export function runPage(run, source) {
   const { element: results, narrow } = resultsPanel(run, source);
   const gates = run.gates.map((gate) => gatePanel(gate, narrow));
-  const why = [run.comparison && comparisonPanel(run.comparison, narrow), run.clusters.length > 0 && causesPanel(run, narrow)];
+  const why = [
+    run.comparison && comparisonPanel(run.comparison, narrow),
+    run.clusters.length > 0 && causesPanel(run, narrow),
+  ];
   const columns = [gates, why.filter(Boolean)].filter((panels) => panels.length);
   return [
     verdictHead(run),
-    run.lostBaseline && h("p.notice.wait", `Baseline ${run.lostBaseline} is no longer in the store, so no case is compared.`),
-    columns.length > 0 && h(".columns", columns.map((panels) => h(".column", panels))),
+    run.lostBaseline &&
+      h("p.notice.wait", `Baseline ${run.lostBaseline} is no longer in the store, so no case is compared.`),
+    columns.length > 0 &&
+      h(
+        ".columns",
+        columns.map((panels) => h(".column", panels)),
+      ),
     run.slices.length > 0 && slicesPanel(run, narrow),
     results,
     inputsPanel(run),

@@ -15,7 +15,9 @@ export function homePage(listing) {
     h("header.title", h("h1", "Runs"), note(place)),
     problems.map((message) => problem({ message })),
     trends.length > 0 && h(".tasks", trends.map(taskCard)),
-    runs.length ? runsPanel(runs, listing, "/") : h("p.empty", "There are no runs here yet. Make one with `evalops run`."),
+    runs.length
+      ? runsPanel(runs, listing, "/")
+      : h("p.empty", "There are no runs here yet. Make one with `evalops run`."),
   ];
 }
 
@@ -55,15 +57,37 @@ function runsPanel(runs, listing, path) {
   });
   const body = h("tbody", rows);
   const oninput = ({ target }) =>
-    fill(body, rows.filter((row) => row.textContent.toLowerCase().includes(target.value.trim().toLowerCase())));
+    fill(
+      body,
+      rows.filter((row) => row.textContent.toLowerCase().includes(target.value.trim().toLowerCase())),
+    );
   const heads = ["", "Run", "Verdict", "Pass rate", "", "Results", "Task", "Started"];
   const older = link(path, { limit: listing.runs.length + 500 });
   return panel(
     "Newest first",
     [h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter runs", oninput }), compare],
-    h(".scroll", h("table.runs", h("thead", h("tr", heads.map((head) => h("th", head)))), body)),
+    h(
+      ".scroll",
+      h(
+        "table.runs",
+        h(
+          "thead",
+          h(
+            "tr",
+            heads.map((head) => h("th", head)),
+          ),
+        ),
+        body,
+      ),
+    ),
     listing.more &&
-      h(".body", note(`From the newest ${count(listing.runs.length)} of ${plural(listing.total, "run")}. `, h("a", { href: older }, "Read older ones"))),
+      h(
+        ".body",
+        note(
+          `From the newest ${count(listing.runs.length)} of ${plural(listing.total, "run")}. `,
+          h("a", { href: older }, "Read older ones"),
+        ),
+      ),
   );
 }
 

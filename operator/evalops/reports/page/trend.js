@@ -44,7 +44,10 @@ export function sparkline(runs) {
   const shown = measured(runs).slice(-30);
   const rates = shown.map((run) => run.passRate.value);
   const [low, high] = [Math.min(...rates) - 0.02, Math.max(...rates) + 0.02];
-  const places = rates.map((rate, index) => [across(index, rates.length, 4, 236), 40 - ((rate - low) / (high - low)) * 36]);
+  const places = rates.map((rate, index) => [
+    across(index, rates.length, 4, 236),
+    40 - ((rate - low) / (high - low)) * 36,
+  ]);
   return svg(
     "svg.trend",
     { viewBox: "0 0 240 44", "aria-hidden": true },

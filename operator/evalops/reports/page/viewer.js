@@ -23,7 +23,10 @@ const ROUTES = {
     return {
       title: `${run.name}: ${run.headline}`,
       page: runPage(run, source),
-      bar: [h("a.crumb", { href: taskLink(run.task) }, run.task), baselineChoice(run, runs, parameters.get("baseline"))],
+      bar: [
+        h("a.crumb", { href: taskLink(run.task) }, run.task),
+        baselineChoice(run, runs, parameters.get("baseline")),
+      ],
     };
   },
 };
