@@ -71,9 +71,7 @@ def report() -> None:
     most = compare(["evalops"], MOST)["evalops"]
     each = {name: (many[name].cpu - one[name].cpu) / (MANY - 1) for name in names}
     ideal = -(-SLOW_CASES // SLOW_WIDTH) * SLOW_SECONDS
-    print(
-        f"| Runner | CPU ms a further case | CPU s, {MANY:,} cases | One case, wall s | Peak MiB | Slow target, wall s |"
-    )
+    print(f"| Runner | CPU ms a further case | CPU s, {MANY:,} cases | One case, wall s | Peak MiB | Slow target, s |")
     print("|---|---|---|---|---|---|")
     for name in names:
         figures = (each[name] * 1000, many[name].cpu, one[name].wall, many[name].mebibytes, slow[name].wall)

@@ -55,9 +55,7 @@ def through_aiohttp():
     return session, ask
 
 
-async def main():
-    with Path("cases.jsonl").open() as file:
-        cases = [Case(name=row["id"], inputs=row["input"]) for row in map(json.loads, file)]
+async def main(cases):
     dataset = Dataset(name="bench", cases=cases, evaluators=[Contains("refund"), HasAmount(), IsJson()])
     client, ask = through_openai() if CLIENT == "openai" else through_aiohttp()
     async with client:
@@ -65,4 +63,5 @@ async def main():
     sys.exit(bool(report.failures) or report.averages().assertions != 1)
 
 
-uvloop.run(main())
+with Path("cases.jsonl").open() as file:
+    uvloop.run(main([Case(name=row["id"], inputs=row["input"]) for row in map(json.loads, file)]))

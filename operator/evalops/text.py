@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+REDACTED = "[credential]"  # stands for a credential that came back in a reply
 _FENCE = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)(?:```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 
 

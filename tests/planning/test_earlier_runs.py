@@ -53,3 +53,17 @@ def test_rescoring_keeps_each_turns_answer(project, server):
     again[1]["spec"]["eachTurn"] = True
     assert project.run(again).code == 0
     assert len(server.calls) == 2
+
+
+def test_a_debugging_run_does_not_replace_the_baseline(project):
+    good = [{**RIGHT, "id": name} for name in "ab"]
+    for options in ((), ("--where", "case.id == 'a'")):
+        project.run(evaluation(good), "--set", "metadata.name=base", *options)
+    worse = evaluation([good[0], {**WRONG, "id": "b"}], rules=[{"maxDrop": 0.1}], baseline={"run": "base"})
+    assert project.run(worse).verdict["outcome"] == "blocked"
+
+
+def test_a_blocked_run_does_not_become_its_own_baseline(project):
+    run_as(project, "same", RIGHT)
+    for _ in range(2):
+        assert run_as(project, "same", WRONG, rules=[{"maxDrop": 0.1}], baseline={"run": "same"}).code == 1

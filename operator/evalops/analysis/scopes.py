@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from evalops.api.fields import CASE_NAMES, Risk
 from evalops.api.records import Case
-from evalops.api.scope import CaseScope
+from evalops.api.scope import NO_VALUE, CaseScope
 from evalops.errors import MeasurementError
 from evalops.expressions import ExpressionError
 from evalops.expressions.conditions import compile_condition
@@ -77,6 +77,8 @@ class Slicer:
         """Each slice that has some of these rows, with its rows in their given order."""
         if len(self._codes) > MAX_SLICES:
             raise MeasurementError(f"{self._by} has over {MAX_SLICES:,} values; slice by a coarser field")
+        if list(self._codes) == [NO_VALUE] and "." in self._by.removeprefix("case."):
+            raise MeasurementError(f"no case has {self._by}; check its spelling and letter case")
         place = np.full(size, -1, np.int32)
         place[ordered] = np.arange(len(ordered), dtype=np.int32)
         places = place[np.frombuffer(self._rows, np.uint32)]

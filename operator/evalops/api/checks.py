@@ -38,11 +38,11 @@ class Check(Model):
             "checks of type toolCalls and state take no extract, extractValue or ignoreCase",
         ),
         Validation(
-            "!has(self.match) || !(self.type in ['equals', 'number', 'state']) || self.match in ['any', 'none', 'all']",
-            "checks of type equals, number and state take match: any, none or all",
+            "!has(self.match) || !(self.type in ['equals', 'number', 'state']) || self.match != 'ordered'",
+            "match: ordered is for checks of type contains, regex and toolCalls",
         ),
         Validation(
-            "!has(self.match) || !(self.type in ['contains', 'regex']) || self.match != 'exact'",
-            "checks of type contains and regex take match: any, none, all or ordered",
+            "!has(self.match) || !(self.type in ['number', 'state', 'regex']) || self.match != 'exact'",
+            "match: exact is for checks of type equals, contains and toolCalls",
         ),
     )

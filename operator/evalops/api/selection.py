@@ -1,9 +1,11 @@
 """Choosing cases, and choosing the run to compare with."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from evalops.api.base import Model, Validation, exactly_one
-from evalops.api.fields import CaseCondition, Labels, Name, Rate
+from evalops.api.fields import RISKS, CaseCondition, Labels, Name, Rate
 
 CASE_FIELD_PATTERN = (
     r"^(case\.)?(id|tags|scenario|risk|dataset|purpose|expected|(metadata|context|input|expected)\..+)$"
@@ -15,6 +17,12 @@ class Sample(Model):
     rates: dict[str, Rate] = Field(
         min_length=1, description="The share of cases to keep for each value. Values that are not listed keep none."
     )
+
+    @model_validator(mode="after")
+    def _names_risks(self) -> Self:
+        if self.by.removeprefix("case.") == "risk" and (unknown := sorted(self.rates.keys() - set(RISKS))):
+            raise ValueError(f"{unknown[0]} is no risk; use {', '.join(RISKS)}")
+        return self
 
 
 class Baseline(Model):

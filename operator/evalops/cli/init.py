@@ -15,7 +15,7 @@ from evalops.cli.options import open_evidence
 from evalops.datasets.ingest import ingest
 from evalops.datasets.mapping import content_columns
 from evalops.datasets.readers import open_data, read_rows
-from evalops.datasets.starter import HEADER_NAMES, guess_check, guess_fields
+from evalops.datasets.starter import HEADER_NAMES, guess_checks, guess_fields
 from evalops.errors import InputError
 from evalops.text import plural, printable
 
@@ -43,7 +43,11 @@ def init(
         except InputError as error:
             raise InputError(f"{error}\nGive such settings here as --set fields.input=question") from None
         sample = list(islice(evidence.cases(str(status.digest)), _SAMPLE))
-    check, meaning = guess_check(sample)
+    checks, meaning = guess_checks(sample)
+    evaluator: dict[str, Any] = {"checks": checks}
+    if not checks:
+        evaluator = {"stage": "experimental", "checks": [{"type": "cel", "value": "size(output) > 0"}]}
+        meaning = "The cases have no expected answer, so the gate blocks until you write checks and remove `stage`."
     source = {"source": {"file": os.path.relpath(file.absolute(), output.resolve())}}
     dataset = spec.model_dump(exclude_defaults=True) | source
     gate = {
@@ -52,7 +56,7 @@ def init(
     }
     documents = [
         manifest_text("Dataset", name, dataset, "`evalops dataset show` on this file shows how the rows were read."),
-        manifest_text("Evaluator", name, {"checks": [check]}, meaning),
+        manifest_text("Evaluator", name, evaluator, meaning),
         manifest_text("Gate", name, gate, "What a release must show."),
     ]
     target: dict[str, Any] = {"recorded": {}}

@@ -69,6 +69,7 @@ class Mapping:
         self._fields = fields
         self._cells = cells  # whether empty text is an empty cell
         self._unseen = {field: source for field, source in fields.items() if not is_template(source)}
+        self._guards_risk = not any(_names_risk(field.rpartition(".")[2]) for field in fields)  # else it was meant
         self._columns: dict[str, None] = {}
         # Rows nearly always share their columns, so names are matched once for each set of them.
         self._plan = lru_cache(maxsize=256)(self._make_plan)
@@ -82,6 +83,8 @@ class Mapping:
             _, attribute, member, column, render, read = step
             try:
                 value = render({"row": row}) if render else row[column]  # type: ignore[index]
+                if value is None and render and attribute == "risk":
+                    raise ValueError("the template gives null; make it give a level for every row")
                 if value is None or (cells and _is_blank(value) and attribute not in _ANSWERS):
                     continue
                 if member:
@@ -93,7 +96,10 @@ class Mapping:
         for column in others:
             if (value := row[column]) is not None and not (cells and _is_blank(value)):
                 case.metadata.setdefault(column, value)
-        if case.input is None and not case.turns and (case.output is None or (cells and not case.output)):
+        if case.metadata and case.risk != "critical" and self._guards_risk:
+            _refuse_lost_risk(case)
+        answered = case.trace or case.output or (case.output == "" and not cells)
+        if case.input is None and not case.turns and not answered:
             raise ValueError(self._explain_emptiness(row, steps))
         return case
 
@@ -146,6 +152,18 @@ class Mapping:
             "name the one that holds the input, as in fields: {input: question}"
             + (". If the table has no header, set columns: [input, expected]" if self._cells else "")
         )
+
+
+@lru_cache(maxsize=1024)
+def _names_risk(column: str) -> bool:
+    return fold(column) in map(fold, ("risk", *_ALIASES["risk"]))
+
+
+def _refuse_lost_risk(case: Case) -> None:
+    """A critical case that ran as an ordinary one would have its failure averaged away."""
+    for name in filter(_names_risk, case.metadata):
+        if str(case.metadata[name]).strip().lower() == "critical":
+            raise ValueError(f"its {name} is critical, and its risk {case.risk}; say which counts with fields.risk")
 
 
 def _step(field: str, column: str | None, render: Callable[[Any], Any] | None = None) -> _Step:

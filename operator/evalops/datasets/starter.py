@@ -1,7 +1,6 @@
 """Guesses how to read and score a file that has no Dataset yet."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from evalops.api.records import Case
@@ -23,7 +22,7 @@ _USUAL = {
     ),
     "expected": (
         *("expected output", "expected answer", "ground truth", "reference", "best answer", "correct answer"),
-        *("answer", "label", "标准答案", "参考答案", "答案"),
+        *("gold", "answer", "label", "标准答案", "参考答案", "答案"),
     ),
     "output": ("actual output", "model output", "response", "completion", "prediction", "模型回答", "输出"),
     "scenario": ("category", "场景"),
@@ -43,14 +42,17 @@ def guess_fields(row: dict[str, Any], given: dict[str, str]) -> dict[str, str]:
     return fields
 
 
-def guess_check(cases: Iterable[Case]) -> tuple[dict[str, Any], str]:
-    """A check that suits these cases, and what it asks. It errs on the strict side."""
-    cases = list(cases)
+def guess_checks(cases: list[Case]) -> tuple[list[dict[str, Any]], str]:
+    """Checks that suit these cases, and what they ask. There are none if the cases do not say what is right."""
     answers = [case.expected for case in cases if case.expected is not None]
+    guesses = [_comparison(answers)] if answers else []
     if any(case.checks for case in cases):
-        return {"type": "fromCase"}, "Each case's own checks must hold."
-    if not answers:
-        return {"type": "cel", "value": "size(output) > 0"}, "The cases have no expected answer, so any answer passes."
+        guesses.insert(0, ({"type": "fromCase"}, "Each case's own checks must hold."))
+    return [check for check, _ in guesses], " ".join(meaning for _, meaning in guesses)
+
+
+def _comparison(answers: list[Any]) -> tuple[dict[str, Any], str]:
+    """It errs on the strict side."""
     last_number = {"type": "number", "extract": f"({_NUMBER})"}
     if all(re.fullmatch(r"(?!0\d)" + _NUMBER, str(answer)) for answer in answers):
         return last_number, "The answer's last number must be the expected one."

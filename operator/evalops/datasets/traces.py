@@ -1,5 +1,6 @@
 """Traces and token counts, as recorded in a file or reported by an agent. Nonsense raises ValueError."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -7,9 +8,9 @@ import msgspec
 from evalops.api.records import ToolCall, Trace, Usage
 from evalops.text import quote
 
-_TRACE_FIELDS = {
-    spelling: field.name for field in msgspec.structs.fields(Trace) for spelling in (field.name, field.encode_name)
-}
+_TRACE_FIELDS = {name.replace("_", ""): name for name in Trace.__struct_fields__}
+_ABOUT_TOOLS = re.compile("tool|function", re.IGNORECASE)
+_KNOWN_KEYS = {"tool_calls", "toolCalls", "function_call", "tool_call_id", "tools"}
 _INPUT_TOKENS = ("inputTokens", "input_tokens", "prompt_tokens", "promptTokens")
 _OUTPUT_TOKENS = ("outputTokens", "output_tokens", "completion_tokens", "completionTokens")
 # Anthropic counts these beside `input_tokens`, where OpenAI counts them within.
@@ -23,7 +24,7 @@ def read_trace(value: Any) -> Trace:
         value = {"messages": value}
     if not isinstance(value, dict):
         raise ValueError(f"a trace is an object or a list of chat messages, not {quote(value)}")
-    given = {_TRACE_FIELDS[key]: item for key, item in value.items() if key in _TRACE_FIELDS}
+    given = {name: item for key, item in value.items() if (name := _TRACE_FIELDS.get(key.replace("_", "").lower()))}
     if value and not given:
         known = ", ".join(Trace.__struct_encode_fields__)
         raise ValueError(f"a trace has some of {known}, and this has only {quote(list(value))}")
@@ -37,9 +38,37 @@ def read_trace(value: Any) -> Trace:
                 raise ValueError(f"a chat message is an object with a role, not {quote(message)}")
     if trace.tool_calls is not None:
         trace.tool_calls = [_tool_call(call) for call in _listed(trace.tool_calls, "toolCalls")]
-    elif trace.messages:
+    elif trace.messages and not any(map(_hides_calls, trace.messages)):
         trace.tool_calls = _calls_in(trace.messages)
     return trace
+
+
+def last_reply(messages: list[dict[str, Any]]) -> str | None:
+    """What the assistant last said in answer to the user. An earlier turn's words are no answer to a later one."""
+    if messages and messages[-1]["role"] == "user" and isinstance(messages[-1].get("content"), str):
+        messages = messages[:-1]  # a simulated user has the last word, to end the episode
+    for message in reversed(messages):
+        content, blocks = message.get("content"), _blocks(message.get("content"))
+        if message["role"] == "user" and not any(block.get("type") == "tool_result" for block in blocks):
+            break
+        text = "".join(str(block.get("text", "")) for block in blocks if block.get("type") in ("text", "output_text"))
+        if message["role"] == "assistant" and (said := content if isinstance(content, str) else text):
+            return said
+    return None
+
+
+def _blocks(content: Any) -> list[dict[str, Any]]:
+    return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+
+
+def _hides_calls(message: dict[str, Any]) -> bool:
+    """Whether it has calls in a form that is not read here. They are then unknown, which differs from none."""
+    if message["role"] in ("tool", "function"):
+        return False
+    unread = [each for each in _blocks(message.get("content")) if each.get("type") not in ("tool_use", "tool_result")]
+    names = [key for key, value in message.items() if value and key not in _KNOWN_KEYS]
+    names += [name for block in unread + _blocks(message.get("parts")) for name in (*block, str(block.get("type")))]
+    return any(map(_ABOUT_TOOLS.search, names))
 
 
 def _listed(value: Any, name: str) -> list[Any]:
@@ -65,10 +94,11 @@ def _parsed(arguments: Any) -> Any:
         return arguments
 
 
-def _calls_in(messages: list[dict[str, Any]]) -> list[ToolCall]:
+def _calls_in(messages: list[dict[str, Any]]) -> list[ToolCall] | None:
     """Ids may be used again, so a result goes to the first unanswered call of the latest turn with its id."""
     calls: list[ToolCall] = []
     waiting: dict[str, list[ToolCall]] = {}
+    answered = 0
     for message in messages:
         made, results = _calls_and_results(message)
         turn: dict[str, list[ToolCall]] = {}
@@ -79,6 +109,8 @@ def _calls_in(messages: list[dict[str, Any]]) -> list[ToolCall]:
         for call_id, result in results:
             if unanswered := waiting.get(str(call_id)):
                 unanswered.pop().result = result
+        if (answered := answered + len(results)) > len(calls):  # so a call was made that the messages do not show
+            return None
     return calls
 
 
@@ -87,7 +119,7 @@ def _calls_and_results(message: dict[str, Any]) -> tuple[list[Any], list[tuple[A
     content = message.get("content")
     if message["role"] in ("tool", "function"):
         return [], [(message.get("tool_call_id"), content)]
-    blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    blocks = _blocks(content)
     made = list(_listed(message.get("tool_calls") or message.get("toolCalls") or [], "tool_calls"))
     made += [message["function_call"]] if message.get("function_call") else []
     made += [block for block in blocks if block.get("type") == "tool_use"]

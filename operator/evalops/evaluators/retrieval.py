@@ -35,6 +35,8 @@ def _grades(expected: Any) -> dict[str, float]:
             if type(grade) not in (int, float) or not abs(grade) < 1e9:
                 raise ValueError(f"the grade of {quote(name)} must be a number, not {quote(grade)}")
         return expected
+    if isinstance(expected, str) and any(separator in expected for separator in ",;"):
+        raise ValueError(f'{quote(expected)} could be one id or several; write it as a list: ["one", "two"]')
     documents = expected if isinstance(expected, list) else [expected]
     return dict.fromkeys(map(_id, documents), 1)
 

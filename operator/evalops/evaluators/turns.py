@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evalops.api.records import Answer, Case, Evaluation, case_outcome
 from evalops.api.scope import CaseScope
-from evalops.datasets.traces import read_trace
+from evalops.datasets.traces import last_reply, read_trace
 from evalops.errors import MeasurementError
 from evalops.providers.usage import total_usage
 from evalops.targets.reasoning import set_reasoning_aside
@@ -31,7 +31,7 @@ def at_end(scope: CaseScope) -> CaseScope:
 
 
 def _recorded_turns(case: Case, answer: Answer) -> list[Answer]:
-    """A recorded or rescored conversation has only its messages. Each turn begins where its input stands in them."""
+    """A recorded conversation has only its messages. Each turn begins where its input stands in them."""
     if answer.trace is None or not (messages := answer.trace.messages):
         return []
     asked = ((n, message.get("content")) for n, message in enumerate(messages) if message["role"] == "user")
@@ -40,9 +40,7 @@ def _recorded_turns(case: Case, answer: Answer) -> list[Answer]:
         return []
     answers = []
     for start, end in zip(starts, [*starts[1:], len(messages)], strict=True):
-        said = (message.get("content") for message in reversed(messages[start:end]) if message["role"] == "assistant")
-        output = next((text for text in said if isinstance(text, str) and text), None)
-        answers.append(set_reasoning_aside(Answer(output, read_trace(messages[start:end]))))
+        answers.append(set_reasoning_aside(Answer(last_reply(messages[start:end]), read_trace(messages[start:end]))))
     answers[-1].output = answer.output
     traces = [each.trace for each in answers if each.trace]
     if answer.trace.tool_calls != [call for trace in traces for call in trace.tool_calls or ()]:

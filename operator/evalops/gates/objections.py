@@ -17,6 +17,7 @@ from evalops.text import as_text, plural
 
 CRITICAL_FAILURES = "CriticalFailures"
 CRITICAL_UNKNOWN = "CriticalUnknown"
+CRITICAL_EVALUATOR_IDLE = "CriticalEvaluatorIdle"
 EARLIER_CRITICAL_FAILURE = "EarlierCriticalFailure"
 REQUIREMENT_NOT_MET = "RequirementNotMet"
 NOT_ACTIVE = "NotActive"
@@ -46,6 +47,10 @@ def _critical(table: Table, circumstances: Circumstances) -> Iterator[Objection]
             f"an earlier attempt at the same plan had a critical failure ({_listed(attempts)}); "
             "fix the candidate, and declare the new one in spec.components",
         )
+    grave = (name for name in table.deciders if table.evaluators[name].spec.severity == "critical")
+    if idle := [name for name in grave if table.outcomes[name].count(0) == table.size]:
+        message = f"critical evaluator {_listed(idle)} applies to no case; correct its select, or leave it out"
+        yield _objection(CRITICAL_EVALUATOR_IDLE, message, "error")
     if unknown := int((outcomes > PASSED).sum()) - failures:
         message = f"{plural(unknown, 'critical result')} errored or missing, which could hide a critical failure"
         yield _objection(CRITICAL_UNKNOWN, message, "error")

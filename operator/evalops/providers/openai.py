@@ -59,6 +59,7 @@ class _Usage(msgspec.Struct, gc=False):
 class _Completion(msgspec.Struct, gc=False):
     choices: list[_Choice]
     usage: _Usage | None = None
+    error: Any = None
 
 
 class Reply(msgspec.Struct, gc=False):
@@ -87,6 +88,8 @@ def read_completion(body: bytes) -> Reply:
     except UNREADABLE as error:
         raise unreadable(body, "a chat completion", error) from None
     message, content, counted = choice.message, choice.message.content, completion.usage
+    if completion.error:
+        raise MeasurementError(f"the reply is an error: {quote(completion.error, 300)}")
     if choice.finish_reason in ("error", "abort"):
         raise MeasurementError(f"the server gave up on its reply (finish_reason: {choice.finish_reason})")
     if isinstance(content, list):

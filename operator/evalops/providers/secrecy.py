@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import msgspec
 
+from evalops.text import REDACTED
+
 
 class Redactor:
     def __init__(self, credentials: Iterable[str]) -> None:
@@ -34,5 +36,5 @@ def _spellings(keys: Iterable[str]) -> list[bytes]:
 
 def _without(keys: list[bytes], text: bytes) -> bytes:
     for key in keys:
-        text = text.replace(key, b"[credential]")
+        text = text.replace(key, REDACTED.encode())
     return text

@@ -16,6 +16,8 @@ Json = dict[str, Any]
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _ENDS = {"done", "end", "finish", "complete", "completed"}
 _TEXT_EVENTS = {"", "message", "delta", "token", "text", "chunk", "content", "text-delta", "text_delta"}
+_ANSWER_EVENTS = {"answer", "output", "response", "result", "final"}
+_STEPS = {"messages", "toolCalls", "tool_calls", "retrieved"}
 _TEXT_FIELDS = ("delta", "token", "text", "content", "chunk", "output", "answer", "response")
 
 
@@ -39,6 +41,17 @@ def _object(data: str) -> Json | None:
     return None
 
 
+def _extended(earlier: Any, later: Any) -> Any:
+    """A trace may come whole each time, or a step at a time. Either way no earlier tool call is lost."""
+    if not earlier or not later:
+        return earlier or later
+    if isinstance(earlier, list):
+        return later if later[: len(earlier)] == earlier else earlier + later
+    return (
+        earlier | later | {key: _extended(earlier[key], later[key]) for key in _STEPS & earlier.keys() & later.keys()}
+    )
+
+
 class _Deltas:
     """An agent's own stream: pieces of text, and events whose fields are kept as they are."""
 
@@ -52,9 +65,10 @@ class _Deltas:
         self.finished |= kind in _ENDS or name in _ENDS or (event or {}).get("done") is True
         is_text = kind in _TEXT_EVENTS and name in _TEXT_EVENTS  # reasoning and progress come as text too
         if name in ("trace", "usage") and name not in (event or ()):
-            self.fields[name] = msgspec.json.decode(data)
+            self._keep({name: msgspec.json.decode(data)})
         elif event is not None:
-            self.fields |= event
+            is_answer = is_text or self.finished or kind in _ANSWER_EVENTS
+            self._keep({field: value for field, value in event.items() if is_answer or field not in _TEXT_FIELDS})
             is_text &= not (self.finished and "output" in event)  # the whole answer, once more
             if is_text and (field := next((f for f in _TEXT_FIELDS if isinstance(event.get(f), str)), None)):
                 self.pieces[field].append(self.fields.pop(field))
@@ -62,6 +76,11 @@ class _Deltas:
             with suppress(msgspec.DecodeError):
                 data = msgspec.json.decode(data, type=str)
             self.pieces["output"].append(data)
+
+    def _keep(self, fields: Json) -> None:
+        if "trace" in fields:
+            fields["trace"] = _extended(self.fields.get("trace"), fields["trace"])
+        self.fields |= fields
 
     def whole(self) -> Json:
         joined = {name: "".join(pieces) for name, pieces in self.pieces.items()}

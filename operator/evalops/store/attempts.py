@@ -10,8 +10,8 @@ MAX_NAMED = 10
 class Attempts:
     """Runs are attempts at one thing if they put one candidate to the same cases before the same evaluators.
 
-    Names, gates, the baseline, `select`, `repeats` and `execution` do not tell two attempts apart. A laptop counts none:
-    there the agent's code changes from run to run with no trace in the plan.
+    Names, gates, the baseline, `select`, `repeats` and `execution` do not tell two attempts apart. A laptop counts
+    none: there the agent's code changes from run to run with no trace in the plan.
     """
 
     def __init__(self, evidence: Evidence, plan: Plan) -> None:

@@ -4,15 +4,28 @@ import re
 
 from evalops.api.records import Answer, Trace
 
-# Some chat templates put the opening tag in the prompt, which leaves the closing one alone on its line.
-_THOUGHT = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)\s*|((?:(?!<think>).)*?)^</think>$\s*", re.DOTALL | re.MULTILINE)
+# Some chat templates put the opening tag in the prompt. A lone tag within a line is only being talked about.
+_LONE_END = re.compile(r"^[ \t]*</think>|</think>[ \t\r]*$", re.MULTILINE)
 
 
 def split_reasoning(text: str) -> tuple[str, str | None]:
-    """The answer, and the reasoning that came before it."""
-    if "think>" not in text or not (thought := _THOUGHT.match(text)):
+    """The answer, and the reasoning that came with it."""
+    if "think>" not in text:
         return text, None
-    return text[thought.end() :], (thought[1] or thought[2] or "").strip()
+    thoughts = []
+    first, *opened = text.split("<think>")
+    if end := _LONE_END.search(first):
+        thoughts.append(first[: end.start()])
+        first = first[end.end() :]
+    said = [first]
+    for part in opened:
+        thought, closed, rest = part.partition("</think>")
+        if closed or not said[-1].rpartition("\n")[2].strip():  # or it was cut off while thinking
+            thoughts.append(thought)
+            said.append(rest.lstrip())
+        else:
+            said.append(f"<think>{part}")
+    return ("".join(said).lstrip(), "\n".join(map(str.strip, thoughts))) if thoughts else (text, None)
 
 
 def set_reasoning_aside(answer: Answer) -> Answer:

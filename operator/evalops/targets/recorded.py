@@ -2,6 +2,7 @@
 
 from evalops.api.records import Answer, Work
 from evalops.api.targets import RecordedTarget
+from evalops.datasets.traces import last_reply
 from evalops.errors import MeasurementError
 from evalops.facilities import Facilities
 
@@ -22,13 +23,8 @@ class Recorded:
         if output is None:
             if case.trace is None:
                 raise MeasurementError(self._absent)
-            said = (message.get("content") for message in reversed(case.trace.messages or ()) if _is_reply(message))
-            output = next((text for text in said if isinstance(text, str) and text), None)
+            output = last_reply(case.trace.messages or [])
         return Answer(output, case.trace, case.usage, case.latency)
-
-
-def _is_reply(message: dict[str, object]) -> bool:
-    return message.get("role") == "assistant"
 
 
 async def open_target(spec: RecordedTarget, _: Facilities) -> Recorded:

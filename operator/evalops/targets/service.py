@@ -1,5 +1,6 @@
 """An agent that is reached over HTTP."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from evalops.providers.streams import join_stream
 from evalops.providers.usage import add_cost
 from evalops.targets.conversation import Question, converse
 from evalops.targets.reports import checked_trace, reported_answer
-from evalops.text import quote
+from evalops.text import as_text, quote
 
 _OUTPUT_FIELDS = ("answer", "response", "reply", "text", "content")
 _encode = msgspec.json.Encoder().encode
@@ -32,6 +33,7 @@ class Service:
         self._url = None if is_template(spec.path) else connection.url(self._path({}))
         self._body = None if spec.body is None else compile_tree(spec.body, TARGET_NAMES)
         self._fields = {name: compile_tree(tree, REPLY_NAMES) for name, tree in spec.fields if tree is not None}
+        self._reads_error = bool(re.search(r"\berror\b", as_text(spec.fields.output)))  # then it is an answer
         self._reading = Reading(self._read, join_stream if spec.stream else None)
         self._timeout = seconds(facilities.plan.spec.execution.case_timeout)
         asked = spec.body if isinstance(spec.body, dict) else {}
@@ -53,6 +55,8 @@ class Service:
     def _read(self, body: bytes) -> Answer:
         reply = _parsed(body)
         given = reply if isinstance(reply, dict) else {}
+        if given.get("error") and not self._reads_error:
+            raise MeasurementError(f"the reply is an error: {quote(given['error'], 300)}")
         try:
             chat = _as_chat(given, body)
         except MeasurementError:
@@ -93,7 +97,9 @@ def _parsed(body: bytes) -> Any:
         start = body.lstrip()
         if start.startswith((b"data:", b"event:")):
             raise MeasurementError("the reply is server-sent events; set `stream: true`") from None
-        if not start or start.startswith((b'{"', b"{\n", b'[{"')):
+        if start[:14].lower().startswith((b"<!doctype html", b"<html")):
+            raise MeasurementError("the reply is a web page, such as a proxy's; send HTML inside JSON") from None
+        if not start or re.match(rb'[\[{]\s*["{]|\{\n', start):
             raise unreadable(body, "whole", error) from None
         return body.decode(errors="replace")
 
@@ -110,8 +116,6 @@ def _output_in(reply: Any) -> Any:
     if not isinstance(reply, dict | list):
         return reply
     if isinstance(reply, dict):
-        if reply.get("error"):
-            raise MeasurementError(f"the reply is an error: {quote(reply['error'], 300)}")
         found = ["output"] if "output" in reply else [f for f in _OUTPUT_FIELDS if isinstance(reply.get(f), str)]
         if len(found) == 1:
             return reply[found[0]]

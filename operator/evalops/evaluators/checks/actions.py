@@ -69,6 +69,8 @@ def _wanted(item: Any) -> _Wanted:
     # A key that was passed over, such as `args`, would let any arguments through.
     if isinstance(fields, dict) and fields.keys() <= {"name", "arguments"}:
         name = fields.get("name")
+        if isinstance(name, str) and any(separator in name.strip() for separator in ",;|\n"):
+            raise MeasurementError(f'{quote(name)} is not one tool; write several as a list: ["one", "two"]')
         if isinstance(name, str) and name.strip():
             return _Wanted(name.strip(), structured(fields.get("arguments")))
     raise MeasurementError(f"a tool call is a name or {{name, arguments}}, not {quote(item)}")

@@ -31,6 +31,8 @@ class CompiledCheck:
             if check.value is not None:
                 raise MeasurementError(f"a check of type {check.type} takes no value")
             self._fixed = _TESTS[check.type](check, None)
+        elif check.value is None and "value" in check.model_fields_set:
+            raise MeasurementError("the value is null; give one, or leave the field out to use the case's expected")
         elif templated and check.type != "cel" and has_templates(check.value):
             self._render = compile_tree(check.value, ANSWER_NAMES)
         elif check.value is not None or check.type == "cel":
@@ -72,8 +74,9 @@ class _OwnCheck:
     def failure(self, scope: CaseScope) -> str | None:
         if self.type == "fromCase":
             raise MeasurementError("a case's own checks cannot hold fromCase")
-        shape = _shape(msgspec.json.encode({**self._fields, "value": None}))
-        return CompiledCheck(shape.model_copy(update={"value": self._fields.get("value")}), False).failure(scope)
+        fields = dict(self._fields)
+        value = {"value": fields.pop("value")} if "value" in fields else {}
+        return CompiledCheck(_shape(msgspec.json.encode(fields)).model_copy(update=value), False).failure(scope)
 
 
 @lru_cache(maxsize=256)

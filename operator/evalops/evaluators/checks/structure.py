@@ -1,5 +1,6 @@
 """Checks on the output's structure: JSON, JSON Schema and CEL."""
 
+import re
 from functools import lru_cache
 from typing import Any, NoReturn
 
@@ -15,6 +16,16 @@ from evalops.text import as_text, quote, shorten
 
 NOT_JSON = object()
 _decode = msgspec.json.Decoder().decode
+_TEMPLATE = re.compile(r"\{\{-?\s*(" + "|".join(ANSWER_NAMES) + r")\b")
+_KEYWORDS = re.findall(
+    r"\w+",
+    """type enum const format allOf anyOf oneOf not if then else properties patternProperties additionalProperties
+    unevaluatedProperties propertyNames required dependentRequired dependentSchemas dependencies minProperties
+    maxProperties items prefixItems additionalItems unevaluatedItems contains minContains maxContains minItems maxItems
+    uniqueItems minLength maxLength pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf contentEncoding
+    contentMediaType contentSchema definitions title description default deprecated readOnly writeOnly example examples
+    discriminator nullable""",
+)
 
 
 def parse_json(text: str) -> Any:
@@ -64,6 +75,9 @@ def _validator(schema: str) -> Any:
     parsed = parse_json(schema)
     if not isinstance(parsed, dict) or not parsed:
         raise MeasurementError(f"the value must be a JSON Schema, not {quote(schema)}")
+    # JSON Schema ignores a keyword that it does not know, so a mistyped one would let everything through.
+    if unknown := [key for key in parsed if key not in _KEYWORDS and not key.startswith(("$", "x-"))]:
+        raise MeasurementError(f"{quote(unknown[0])} is no keyword of JSON Schema; the value must be the schema itself")
     try:
         linear_patterns = jsonschema_rs.RegexOptions()
         return jsonschema_rs.validator_for(
@@ -92,6 +106,8 @@ def json_schema(_check: Check, value: Any) -> Test:
 def cel(_check: Check, value: Any) -> Test:
     if not isinstance(value, str):
         raise MeasurementError("the value must be a condition, as text")
+    if _TEMPLATE.search(value):
+        raise MeasurementError("a condition is not a template: name the variable, as in output.contains(expected)")
     condition = compile_condition(value, ANSWER_NAMES)
 
     def test(scope: CaseScope) -> Finding:

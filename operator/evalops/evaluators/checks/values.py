@@ -7,19 +7,24 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeVar
 
+import msgspec
+
 from evalops.api.checks import Check
 from evalops.api.scope import CaseScope
 from evalops.errors import MeasurementError
 from evalops.evaluators.checks.finding import Finding, Test, UnfitError
 from evalops.evaluators.checks.structure import NOT_JSON, parse_json, same_json
 from evalops.expressions.patterns import compile_pattern
-from evalops.text import as_text, quote
+from evalops.text import REDACTED, as_text, quote
 
 T = TypeVar("T")
 _NUMBER = re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
 
 
 def items_of(check: Check, value: Any) -> list[Any]:
+    if check.match and isinstance(value, str) and value.lstrip().startswith("["):
+        # A spreadsheet's cell holds a list as JSON. Anything else in brackets, such as a pattern, is one item.
+        value = listed if isinstance(listed := parse_json(value), list) else value
     if not isinstance(value, list):
         return [value]
     if check.match is None:
@@ -78,9 +83,17 @@ def equals(check: Check, value: Any) -> Test:
 
     def test(scope: CaseScope) -> Finding:
         output = scope.output().strip()
+        if check.match == "exact":
+            given = parse_json(fold(output))
+            holds = isinstance(given, list) and _tally(given) == _tally(parse_json(fold(as_text(items))))
+            return holds, lambda: f"{quote(output)} is {'' if holds else 'not '}a JSON list of just {quote(items)}"
         return _matched(check, items, [is_equal(output, item) for item in items], output, ("is", "is not"))
 
     return test
+
+
+def _tally(items: list[Any]) -> Counter[bytes]:
+    return Counter(msgspec.json.encode(item, order="sorted") for item in items)
 
 
 def contains(check: Check, value: Any) -> Test:
@@ -91,6 +104,11 @@ def contains(check: Check, value: Any) -> Test:
         output = scope.output()
         text = fold(output)
         found = _searched(check, needles, lambda needle, start: _end_of(needle, text, start))
+        if check.match == "exact" and all(found):
+            for needle in sorted(needles, key=len, reverse=True):
+                text = text.replace(needle, " ")
+            if any(map(str.isalnum, text)):
+                return False, lambda: f"{quote(output)} also contains {quote(' '.join(text.split()))}"
         return _matched(check, items, found, output, ("contains", "does not contain"))
 
     return test
@@ -140,7 +158,9 @@ def pii(_check: Check, _value: None) -> Test:
 
     def test(scope: CaseScope) -> Finding:
         # Kinds only: a reason is shown in statuses and reports, where the value must not spread.
-        kinds = Counter(sighting.kind for sighting in find_pii(scope.output()))
+        earlier = scope.answer.turns[:-1] if scope.answer else ()
+        said = "\n".join([*(turn.output or "" for turn in earlier), scope.output()])
+        kinds = Counter([sighting.kind for sighting in find_pii(said)] + ["credential"] * said.count(REDACTED))
         return not kinds, lambda: "found " + (", ".join(f"{kind} ({n:,})" for kind, n in kinds.items()) or "none")
 
     return test
