@@ -115,9 +115,9 @@ spec:
                 description: Where the rows come from.
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of inline, configMap, digest, file
-                  rule: '(has(self.inline) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.digest) ? 1 : 0) + (has(self.file)
-                    ? 1 : 0) == 1'
+                - message: set exactly one of inline, configMap, digest, url, object, file
+                  rule: '(has(self.inline) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.digest) ? 1 : 0) + (has(self.url)
+                    ? 1 : 0) + (has(self.object) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
                 - message: 'a cluster cannot read a file on your machine: use `evalops apply`, which uploads it, or `evalops
                     dataset push` and set source.digest'
                   rule: '!has(self.file)'
@@ -151,6 +151,45 @@ spec:
                     type: string
                     pattern: ^sha256:[0-9a-f]{64}$
                     maxLength: 71
+                  url:
+                    description: A public file, pinned by its digest.
+                    type: object
+                    required:
+                    - url
+                    - sha256
+                    properties:
+                      url:
+                        description: Where the file is. No credential is sent.
+                        type: string
+                        pattern: ^https?://[^/@?#\s]+([/?][^#\s]*)?$
+                        maxLength: 4096
+                      sha256:
+                        description: The file's SHA-256. Any other content is refused.
+                        type: string
+                        pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                        maxLength: 71
+                  object:
+                    description: A file in a bucket, or behind a credential.
+                    type: object
+                    required:
+                    - provider
+                    - path
+                    properties:
+                      provider:
+                        description: A Provider with the protocol s3 or http.
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        maxLength: 63
+                      path:
+                        description: The file's key or path, below the Provider's URL.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      sha256:
+                        description: The file's SHA-256, to refuse any other content.
+                        type: string
+                        pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                        maxLength: 71
                   file:
                     description: A file, relative to the manifest. Only the CLI can read it.
                     type: string

@@ -60,6 +60,10 @@ spec:
             x-kubernetes-validations:
             - message: tls needs an https:// url
               rule: '!has(self.tls) || self.url.startsWith(''https://'')'
+            - message: a private bucket needs the protocol s3, credential (the secret key) and s3.accessKeyId together
+              rule: has(self.s3) == (self.protocol == 's3' && has(self.credential))
+            - message: a bucket's keys are not given to containers
+              rule: self.protocol != 's3' || !self.allowContainers
             properties:
               protocol:
                 description: The API that it speaks.
@@ -68,6 +72,7 @@ spec:
                 - openai
                 - anthropic
                 - http
+                - s3
               url:
                 description: The base URL, such as https://host/v1.
                 type: string
@@ -112,6 +117,76 @@ spec:
                     type: string
                     pattern: ^[ -~]*$
                     maxLength: 4096
+              s3:
+                description: How requests to a private bucket are signed.
+                type: object
+                required:
+                - accessKeyId
+                properties:
+                  region:
+                    description: The bucket's region.
+                    type: string
+                    default: us-east-1
+                    pattern: ^[-A-Za-z0-9_.]+$
+                    maxLength: 64
+                  accessKeyId:
+                    description: Where the ID is kept of the secret key that `credential` names.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set secretKeyRef, env or both
+                      rule: has(self.secretKeyRef) || has(self.env)
+                    properties:
+                      secretKeyRef:
+                        description: The Secret that runner pods read on a cluster.
+                        type: object
+                        required:
+                        - name
+                        - key
+                        properties:
+                          name:
+                            description: The object's name, in this namespace.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          key:
+                            description: The key within it.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                      env:
+                        description: The variable that a laptop reads.
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                  sessionToken:
+                    description: Where a temporary key's token is kept.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set secretKeyRef, env or both
+                      rule: has(self.secretKeyRef) || has(self.env)
+                    properties:
+                      secretKeyRef:
+                        description: The Secret that runner pods read on a cluster.
+                        type: object
+                        required:
+                        - name
+                        - key
+                        properties:
+                          name:
+                            description: The object's name, in this namespace.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          key:
+                            description: The key within it.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                      env:
+                        description: The variable that a laptop reads.
+                        type: string
+                        minLength: 1
+                        maxLength: 253
               limits:
                 description: Limits that all shards and runs share.
                 type: object
@@ -206,6 +281,9 @@ spec:
                       maxItems: 32
                       items:
                         type: object
+                        x-kubernetes-validations:
+                        - message: set either ipBlock, or namespaceSelector and podSelector or one of them
+                          rule: has(self.ipBlock) != (has(self.namespaceSelector) || has(self.podSelector))
                         properties:
                           ipBlock:
                             description: Addresses.
@@ -214,9 +292,17 @@ spec:
                             - cidr
                             properties:
                               cidr:
-                                description: A range of addresses.
+                                description: A range of addresses, such as 10.1.2.0/24 or 10.1.2.3/32.
                                 type: string
                                 maxLength: 64
+                              except:
+                                description: Smaller ranges that stay closed.
+                                type: array
+                                default: []
+                                maxItems: 64
+                                items:
+                                  type: string
+                                  maxLength: 64
                           namespaceSelector:
                             description: Namespaces. By default, the run's own.
                             type: object

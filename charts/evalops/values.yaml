@@ -10,6 +10,7 @@ operator:
     limits: {memory: 5Gi}
   nodeSelector: {}
   tolerations: []
+  serviceAccountAnnotations: {}
 
 workers:
   count: 4
@@ -37,10 +38,20 @@ sandbox:
   jobs: 2
   requests: {cpu: 50m, memory: 64Mi}
 
+# The Job that fetches a Dataset's url or object.
+fetch:
+  deadline: 15m
+
 store:
   size: 20Gi
   storageClassName: ""
   existingClaim: ""
+  # With a url, such as s3://bucket/prefix, evidence goes there and no volume is claimed.
+  s3:
+    url: ""
+    endpoint: ""
+    region: ""
+    existingSecret: "" # with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; or use operator.serviceAccountAnnotations
 
 # Has the cluster refuse a labelled Deployment whose image has no Ready verdict. See docs/promotion.md.
 promotionPolicy:

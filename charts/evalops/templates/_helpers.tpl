@@ -7,12 +7,16 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{/* evalops.controller.settings.Settings */}}
 {{- define "evalops.settings" -}}
 {{- $_ := required "set runner.image to the image built from runner_image/Dockerfile" .Values.runner.image -}}
-store: /var/lib/evalops/store
+{{- if and .Values.store.s3.url (not (hasPrefix "s3://" .Values.store.s3.url)) }}
+{{- fail "store.s3.url is like s3://bucket/prefix; the server's address goes in store.s3.endpoint" }}
+{{- end -}}
+store: {{ .Values.store.s3.url | default "/var/lib/evalops/store" | quote }}
 gatewayUrl: http://evalops.{{ .Release.Namespace }}.svc:8080
 gatewayService: {{ .Release.Namespace }}/evalops:gateway
 runner: {{ toJson .Values.runner }}
 target: {{ toJson .Values.target }}
 sandbox: {{ toJson .Values.sandbox }}
+fetch: {{ toJson (dict "deadline" .Values.fetch.deadline "s3Image" .Values.operator.image) }}
 workers: {{ toJson .Values.workers }}
 logLevel: {{ .Values.operator.logLevel }}
 {{- end }}

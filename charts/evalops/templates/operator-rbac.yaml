@@ -3,6 +3,7 @@ kind: ServiceAccount
 metadata:
   name: evalops
   labels: {{- include "evalops.labels" . | nindent 4 }}
+  annotations: {{ toJson .Values.operator.serviceAccountAnnotations }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -18,7 +19,7 @@ rules:
     verbs: [update]
   - {apiGroups: [evalops.io], resources: [evalruns], verbs: [create, patch, delete]} # of tasks and calibrations
   - {apiGroups: [evalops.io], resources: [gateresults], verbs: [create, delete]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
@@ -26,16 +27,16 @@ rules:
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [create]}
   - apiGroups: [""]
     resources: [serviceaccounts]
-    resourceNames: [evalops-runner, evalops-reader, evalops-writer]
+    resourceNames: [evalops-runner, evalops-reader, evalops-writer, evalops-holdout-reader]
     verbs: [get, patch]
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [create]}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
-    resourceNames: [evalops-evidence-reader, evalops-evidence-writer]
+    resourceNames: [evalops-evidence-reader, evalops-evidence-writer, evalops-evidence-holdout-reader]
     verbs: [get]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
-    resourceNames: [evalops-evidence-reader, evalops-evidence-writer]
+    resourceNames: [evalops-evidence-reader, evalops-evidence-writer, evalops-evidence-holdout-reader]
     verbs: [bind]
   # The gateway asks who is calling, and what they may do.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}

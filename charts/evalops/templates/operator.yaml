@@ -36,6 +36,18 @@ spec:
               value: {{ include "evalops.settings" . | fromYaml | toJson | quote }}
             # Each thread would otherwise keep a heap of its own.
             - {name: MALLOC_ARENA_MAX, value: "2"}
+            {{- with .Values.store.s3.endpoint }}
+            - {name: AWS_ENDPOINT_URL_S3, value: {{ quote . }}}
+            {{- end }}
+            {{- with .Values.store.s3.region }}
+            - {name: AWS_DEFAULT_REGION, value: {{ quote . }}}
+            {{- end }}
+          {{- with .Values.store.s3.existingSecret }}
+            # A Secret that lacks a key must not let the node's own identity stand in.
+            - {name: AWS_EC2_METADATA_DISABLED, value: "true"}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           ports:
             - {name: gateway, containerPort: 8080}
             - {name: metrics, containerPort: 9090}
@@ -57,11 +69,15 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
+            {{- if not .Values.store.s3.url }}
             - {name: store, mountPath: /var/lib/evalops}
+            {{- end }}
             - {name: tmp, mountPath: /tmp}
       volumes:
+        {{- if not .Values.store.s3.url }}
         - name: store
           persistentVolumeClaim: {claimName: {{ .Values.store.existingClaim | default "evalops-store" | quote }}}
+        {{- end }}
         - name: tmp
           emptyDir: {}
 ---
@@ -75,7 +91,7 @@ spec:
   ports:
     - {name: gateway, port: 8080, targetPort: gateway}
     - {name: metrics, port: 9090, targetPort: metrics}
-{{- if not .Values.store.existingClaim }}
+{{- if not (or .Values.store.existingClaim .Values.store.s3.url) }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim

@@ -1,7 +1,9 @@
 """The Dataset kind."""
 
 import io
+import re
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 import msgspec
 from pydantic import Field, field_validator
@@ -17,8 +19,8 @@ from evalops.api.base import (
     Versioned,
     exactly_one,
 )
-from evalops.api.fields import Digest, RowTemplate
-from evalops.api.provider import KeyRef
+from evalops.api.fields import PATTERN_ADVICE, Digest, Name, RowTemplate
+from evalops.api.provider import KeyRef, with_host
 from evalops.api.records import Case
 from evalops.text import quote
 
@@ -26,17 +28,68 @@ Purpose = Literal["smoke", "golden", "regression", "redTeam", "holdout", "produc
 Format = Literal["jsonl", "json", "yaml", "csv", "tsv", "xlsx", "parquet"]
 
 MAX_INLINE_BYTES = 128 << 10
+WITHHELD_PURPOSES = ("holdout", "redTeam")  # on a cluster, reading such cases takes a permission of its own
+
+LINK_PATTERN = r"^https?://[^/@?#\s]+([/?][^#\s]*)?$"
+SHA256_PATTERN = r"^(sha256:)?[0-9a-fA-F]{64}$"
+PATTERN_ADVICE[LINK_PATTERN] = "an http:// or https:// URL with no password in it"
+PATTERN_ADVICE[SHA256_PATTERN] = "64 hexadecimal digits, as sha256sum prints them"
+
+Sha256 = Annotated[str, Field(pattern=SHA256_PATTERN, max_length=71)]
+
+
+class Link(Model):
+    url: str = Field(pattern=LINK_PATTERN, max_length=4096, description="Where the file is. No credential is sent.")
+    sha256: Sha256 = Field(description="The file's SHA-256. Any other content is refused.")
+
+    @field_validator("url")
+    @classmethod
+    def _has_host(cls, url: str) -> str:
+        return with_host(url)
+
+
+class StoredObject(Model):
+    provider: Name = Field(description="A Provider with the protocol s3 or http.")
+    path: str = Field(min_length=1, max_length=1024, description="The file's key or path, below the Provider's URL.")
+    sha256: Sha256 | None = Field(None, description="The file's SHA-256, to refuse any other content.")
+
+    @field_validator("path")
+    @classmethod
+    def _stays_below(cls, path: str) -> str:
+        parts = re.split(r"[/\\]", unquote(path))  # as the most lenient server would read it
+        if not path.isprintable() or any(part.partition(";")[0].strip() in ("", ".", "..") for part in parts):
+            raise ValueError("write it like folder/cases.csv, with no leading slash and no empty, `.` or `..` part")
+        return path
 
 
 class Source(Model):
     inline: list[dict[str, Any]] | None = Field(None, min_length=1, description="The rows themselves, up to 128 KiB.")
     config_map: KeyRef | None = Field(None, description="A file kept in a ConfigMap.")
     digest: Digest | None = Field(None, description="A file that `evalops apply` uploaded.")
+    url: Link | None = Field(None, description="A public file, pinned by its digest.")
+    object: StoredObject | None = Field(None, description="A file in a bucket, or behind a credential.")
     file: str | None = Field(
         None, min_length=1, max_length=4096, description="A file, relative to the manifest. Only the CLI can read it."
     )
 
-    validations = (exactly_one("inline", "configMap", "digest", "file"),)
+    validations = (exactly_one("inline", "configMap", "digest", "url", "object", "file"),)
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.url or self.object)
+
+    @property
+    def remote_name(self) -> str | None:
+        """It ends as the file's name does, which gives the format."""
+        if self.url:
+            return self.url.url.partition("?")[0]
+        return f"{self.object.provider}/{self.object.path}" if self.object else None
+
+    @property
+    def pinned(self) -> str | None:
+        """The digest that its file must have."""
+        remote = self.url or self.object
+        return f"sha256:{remote.sha256[-64:].lower()}" if remote and remote.sha256 else self.digest
 
     @field_validator("inline")
     @classmethod

@@ -20,20 +20,35 @@ PATTERN_ADVICE[LINE_PATTERN] = "one line of ASCII text"
 Line = Annotated[str, Field(pattern=LINE_PATTERN, max_length=4096)]
 
 
+def with_host(url: str) -> str:
+    if not ((parts := urlsplit(url)).hostname and parts.port != 0):  # both raise ValueError on nonsense
+        raise ValueError("it needs a host, and a port above 0 if it has one")
+    return url
+
+
 class KeyRef(Model):
     name: str = Field(min_length=1, max_length=253, description="The object's name, in this namespace.")
     key: str = Field(min_length=1, max_length=253, description="The key within it.")
 
 
-class Credential(Model):
+class SecretValue(Model):
     secret_key_ref: KeyRef | None = Field(None, description="The Secret that runner pods read on a cluster.")
     env: str | None = Field(None, min_length=1, max_length=253, description="The variable that a laptop reads.")
+
+    validations = (Validation("has(self.secretKeyRef) || has(self.env)", "set secretKeyRef, env or both"),)
+
+
+class Credential(SecretValue):
     header: str | None = Field(
         None, pattern=HEADER_PATTERN, max_length=128, description="The header it is sent in. By default the protocol's."
     )
     prefix: Line | None = Field(None, description="What stands before it. By default `Bearer ` in Authorization only.")
 
-    validations = (Validation("has(self.secretKeyRef) || has(self.env)", "set secretKeyRef, env or both"),)
+
+class Signing(Model):
+    region: str = Field("us-east-1", pattern=HEADER_PATTERN, max_length=64, description="The bucket's region.")
+    access_key_id: SecretValue = Field(description="Where the ID is kept of the secret key that `credential` names.")
+    session_token: SecretValue | None = Field(None, description="Where a temporary key's token is kept.")
 
 
 class Limits(Model):
@@ -56,9 +71,10 @@ class Price(Model):
 
 
 class ProviderSpec(Model):
-    protocol: Literal["openai", "anthropic", "http"] = Field(description="The API that it speaks.")
+    protocol: Literal["openai", "anthropic", "http", "s3"] = Field(description="The API that it speaks.")
     url: str = Field(pattern=URL_PATTERN, max_length=2048, description="The base URL, such as https://host/v1.")
     credential: Credential | None = Field(None, description="Where its API key is kept.")
+    s3: Signing | None = Field(None, description="How requests to a private bucket are signed.")
     limits: Limits | None = Field(None, description="Limits that all shards and runs share.")
     prices: dict[str, Price] = Field({}, description="Prices by model name. Without one, cost is unknown.")
     headers: dict[str, Line] = Field({}, max_length=32, description="Sent with each call. They are not secret.")
@@ -71,14 +87,19 @@ class ProviderSpec(Model):
     )
     allow_containers: bool = Field(False, description="Whether a candidate's own code may be given the credential.")
 
-    validations = (Validation("!has(self.tls) || self.url.startsWith('https://')", "tls needs an https:// url"),)
+    validations = (
+        Validation("!has(self.tls) || self.url.startsWith('https://')", "tls needs an https:// url"),
+        Validation(
+            "has(self.s3) == (self.protocol == 's3' && has(self.credential))",
+            "a private bucket needs the protocol s3, credential (the secret key) and s3.accessKeyId together",
+        ),
+        Validation("self.protocol != 's3' || !self.allowContainers", "a bucket's keys are not given to containers"),
+    )
 
     @field_validator("url")
     @classmethod
     def _has_host(cls, url: str) -> str:
-        if not ((parts := urlsplit(url)).hostname and parts.port != 0):  # both raise ValueError on nonsense
-            raise ValueError("it needs a host, and a port above 0 if it has one")
-        return url
+        return with_host(url)
 
     @field_validator("headers")
     @classmethod
@@ -91,6 +112,11 @@ class ProviderSpec(Model):
             if name.lower() in ("content-length", "transfer-encoding"):
                 raise ValueError(f"remove {name}: evalops sets that itself")
         return headers
+
+    def secrets(self) -> dict[str, SecretValue]:
+        """By the name of each one's field."""
+        signing = {"accessKeyId": self.s3.access_key_id, "sessionToken": self.s3.session_token} if self.s3 else {}
+        return {role: secret for role, secret in {"credential": self.credential, **signing}.items() if secret}
 
     def chat_obstacle(self, parameters: dict[str, Any]) -> str | None:
         """Why no chat model can be called here with these parameters."""

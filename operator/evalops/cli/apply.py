@@ -26,6 +26,7 @@ from evalops.cli.cluster import Cluster, read
 from evalops.cli.options import NamespaceOption, Output, Paths, RunLabels, Settings, open_evidence
 from evalops.cli.run import in_running_order
 from evalops.cli.wait import Timeout, await_verdicts, limit_of
+from evalops.datasets.holdouts import exposure
 from evalops.datasets.readers import format_of, open_data
 from evalops.datasets.uploads import upload_digest
 from evalops.errors import InputError, UnavailableError
@@ -53,6 +54,9 @@ def apply(
     runs = in_running_order(manifests.of(EvalRun))
     if wait and not runs:
         raise InputError(f"there is no EvalRun to wait for in {', '.join(map(str, paths))}")
+    for loaded in manifests.of(Dataset):
+        if problem := exposure(loaded.resource.spec):
+            raise loaded.document.error(("spec", "source"), problem)
     files = [found for loaded in manifests.of(Dataset) if (found := _name_by_digest(loaded))]
     cluster = Cluster(_namespace(manifests, namespace))
     for run in runs:
@@ -129,14 +133,24 @@ def _digest_here(cluster: Cluster, loaded: Loaded[Any], manifests: Manifests) ->
     found = loaded.resource
     if isinstance(found, Dataset):
         source = found.spec.source
-        if source.config_map and manifests.config_map(source.config_map.name) is None:
-            found = cluster.get(Dataset, found.name) or found
-            return found.status.digest if found.spec == loaded.resource.spec else None
+        if (
+            source.digest
+            or source.is_remote
+            or (source.config_map and not manifests.config_map(source.config_map.name))
+        ):
+            found = cluster.get(Dataset, found.name) or found  # its rows are not here
+            return found.status.digest if _reading(found) == _reading(loaded.resource) else None
         with tempfile.TemporaryDirectory() as scratch:
-            uploads = cluster.evidence() if source.digest else None
-            catalog = Catalog(Manifests([loaded], manifests.others), open_evidence(scratch), uploads)
+            catalog = Catalog(Manifests([loaded], manifests.others), open_evidence(scratch))
             found = catalog.lookup(Dataset, found.name)
     return digest_of_object(found)
+
+
+def _reading(dataset: Dataset) -> dict[str, Any]:
+    """All that could change its cases. A new version fetches an object again."""
+    return dataset.spec.model_dump(
+        exclude={"owner", "description", "stage", "lineage", "classification", "allowed_use"}
+    )
 
 
 def _say(document: Document, done: str) -> None:
@@ -196,8 +210,9 @@ def _apply_other(cluster: Cluster, document: Document) -> None:
 def _refuse_bad_data(cluster: Cluster, manifests: Manifests) -> None:
     """The run would wait for someone to mend it, until its start deadline."""
     for loaded in manifests.of(Dataset):
-        # The status of one that reads a ConfigMap may not have caught up with it.
-        found = None if loaded.resource.spec.source.config_map else cluster.get(Dataset, loaded.resource.name)
+        # The status of one that reads a ConfigMap or a Provider may not have caught up with it.
+        source = loaded.resource.spec.source
+        found = None if source.config_map or source.object else cluster.get(Dataset, loaded.resource.name)
         stalled = found and found.status.condition("Stalled")
         if found and stalled and stalled.observed_generation == found.metadata.generation:
             raise loaded.document.error(("spec", "source"), stalled.message)

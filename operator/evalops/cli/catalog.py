@@ -2,16 +2,20 @@
 
 import base64
 import io
+import os
+import tempfile
+from functools import partial
 from typing import IO, Any
 
 from evalops.api.base import Resource
-from evalops.api.dataset import Dataset
+from evalops.api.dataset import Dataset, Source
 from evalops.api.evaluator import Evaluator
 from evalops.api.gate import Gate
 from evalops.api.plan import Inputs
 from evalops.api.provider import Provider
 from evalops.api.run import EvalRun
 from evalops.datasets.ingest import ingest
+from evalops.datasets.orders import read_secrets
 from evalops.datasets.readers import open_data
 from evalops.datasets.versions import check_version, lock_version
 from evalops.errors import InputError
@@ -19,7 +23,7 @@ from evalops.lifecycle.conditions import Health
 from evalops.lifecycle.statuses import with_status
 from evalops.manifests.documents import Document
 from evalops.manifests.load import Loaded, Manifests
-from evalops.planning.resolve import UnresolvedError, digest_of_object, resolve
+from evalops.planning.resolve import UnresolvedError, digest_of_object, resolve, resolve_source
 from evalops.store.evidence import Evidence
 from evalops.text import plural
 
@@ -48,14 +52,15 @@ class Catalog:
 
     def inputs_of(self, run: Loaded[EvalRun]) -> Inputs:
         try:
-            return resolve(run.resource.spec, self.lookup, self._read_config_map)
+            return resolve(run.resource.spec, self.lookup, partial(_read_config_map, self._manifests))
         except UnresolvedError as error:
             raise run.document.error(error.path, str(error)) from None
 
-    def _read_config_map(self, name: str, key: str) -> str | None:
-        config_map = self._manifests.config_map(name)
-        content = _entry(config_map, key) if config_map else None
-        return None if content is None else content.decode(errors="replace")
+
+def _read_config_map(manifests: Manifests, name: str, key: str) -> str | None:
+    config_map = manifests.config_map(name)
+    content = _entry(config_map, key) if config_map else None
+    return None if content is None else content.decode(errors="replace")
 
 
 def _entry(config_map: Document, key: str) -> bytes | None:
@@ -73,7 +78,11 @@ def read_dataset(loaded: Loaded[Dataset], manifests: Manifests, evidence: Eviden
         if dataset.spec.source.inline:
             status = ingest(dataset.spec, evidence)
         else:
-            file, name = _open_source(loaded, manifests, uploads)
+            source = dataset.spec.source
+            if source.is_remote:
+                file, name = _fetched(source, manifests, evidence, uploads), str(source.remote_name)
+            else:
+                file, name = _open_source(loaded, manifests, uploads)
             with file:
                 status = ingest(dataset.spec, evidence, file, name)
     except InputError as error:
@@ -81,6 +90,22 @@ def read_dataset(loaded: Loaded[Dataset], manifests: Manifests, evidence: Eviden
     health = Health("Ready", "Read", plural(status.cases or 0, "case"))
     read: Dataset = with_status(dataset, health, **dict(status))
     return read
+
+
+def _fetched(source: Source, manifests: Manifests, evidence: Evidence, uploads: Evidence) -> IO[bytes]:
+    """A file that is pinned by its digest is fetched once, and any other each time."""
+    if source.pinned and uploads.has_upload(source.pinned):
+        return uploads.open_upload(source.pinned)
+    import asyncio
+
+    from evalops.datasets.fetching import fetch
+
+    providers = {loaded.resource.name: loaded.resource for loaded in manifests.of(Provider)}
+    order = resolve_source(source, lambda _, name: providers.get(name), partial(_read_config_map, manifests))
+    with tempfile.TemporaryFile() as file:
+        digest = asyncio.run(fetch(order, read_secrets(order.provider, os.environ, in_pod=False), file))
+        evidence.put_upload(digest, file)
+    return evidence.open_upload(digest)
 
 
 def _open_source(loaded: Loaded[Dataset], manifests: Manifests, evidence: Evidence) -> tuple[IO[bytes], str]:

@@ -16,10 +16,10 @@ import msgspec
 import typer
 
 from evalops.api.dataset import Dataset, DatasetSpec, DatasetStatus
-from evalops.api.fields import REFERENCE_PATTERN
+from evalops.api.fields import NAME_PATTERN, REFERENCE_PATTERN
 from evalops.api.records import Case
 from evalops.cli.data_files import SpecSettings, spec_for
-from evalops.cli.options import DEFAULT_STORE, StoreOption, open_evidence
+from evalops.cli.options import DEFAULT_STORE, NamespaceOption, StoreOption, open_evidence
 from evalops.datasets import uploads
 from evalops.datasets.counts import Tally
 from evalops.datasets.ids import Ids
@@ -33,7 +33,7 @@ from evalops.text import plural, printable, quote, shorten
 
 dataset = typer.Typer(help="Look at, compare, export and upload datasets.", no_args_is_help=True)
 
-_SOURCE_HELP = "A data file, a manifest or a folder of them, or NAME@VERSION or sha256:… of cases in the store."
+_SOURCE_HELP = "A data file, a manifest, a folder of them, a stored NAME@VERSION or sha256:…, or with -n a NAME."
 SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)]
 Which = Annotated[str | None, typer.Option("--name", help="Which Dataset, if the manifests have several.")]
 
@@ -53,15 +53,18 @@ class _Found:
 
 
 @contextmanager
-def _find(source: str, name: str | None, settings: list[str] | None, store: str) -> Iterator[_Found]:
+def _find(
+    source: str, name: str | None, settings: list[str] | None, store: str, namespace: str | None
+) -> Iterator[_Found]:
     """Files are read into a scratch store, so that looking at a dataset leaves nothing behind."""
     path = Path(source)
-    is_stored = not path.exists() and (source.startswith("sha256:") or "@" in source)
+    is_stored = not path.exists() and (namespace is not None or source.startswith("sha256:") or "@" in source)
     is_data = not is_stored and not _is_manifest(path)
     if settings and not is_data:
         raise InputError(f"--set is for data files, and {source} is none")
     if is_stored:
-        yield _stored(source, open_evidence(store))
+        is_name = namespace is not None and re.fullmatch(NAME_PATTERN, source)
+        yield _on_cluster(source, namespace) if is_name else _stored(source, open_evidence(store, namespace))
         return
     with tempfile.TemporaryDirectory() as scratch:
         evidence = open_evidence(scratch)
@@ -94,6 +97,15 @@ def _from_manifests(path: Path, name: str | None, evidence: Evidence, store: Evi
     return read_dataset(chosen[0], manifests, evidence, store)
 
 
+def _on_cluster(name: str, namespace: str | None) -> _Found:
+    from evalops.cli.cluster import Cluster
+
+    cluster = Cluster(namespace)
+    if (found := cluster.get(Dataset, name)) is None or found.status.digest is None:
+        raise InputError(f"namespace {cluster.namespace} has no Dataset {name} that has been read")
+    return _Found(cluster.evidence(), found.status.digest, found.spec, found.status)
+
+
 def _stored(source: str, evidence: Evidence) -> _Found:
     reference = source if "@" in source else f"any@{source}"
     name, _, pin = reference.partition("@")
@@ -120,9 +132,10 @@ def show(
     name: Which = None,
     settings: SpecSettings = None,
     store: StoreOption = DEFAULT_STORE,
+    namespace: NamespaceOption = None,
 ) -> None:
     """Show a dataset's card, its counts and its first cases, as they were understood."""
-    with _find(source, name, settings, store) as found:
+    with _find(source, name, settings, store, namespace) as found:
         status = found.status or _recount(found)
         print(f"{plural(status.cases or 0, 'case')}, {found.digest}")
         card = found.spec.dump() if found.spec else {}
@@ -145,12 +158,13 @@ def diff(
     name: Which = None,
     settings: SpecSettings = None,
     store: StoreOption = DEFAULT_STORE,
+    namespace: NamespaceOption = None,
 ) -> None:
     """List the cases that were added, removed and changed. Exits 1 if there are any."""
     from evalops.datasets.diff import changes
 
     totals: Counter[str] = Counter()
-    with _find(old, name, settings, store) as before, _find(new, name, settings, store) as after:
+    with _find(old, name, settings, store, namespace) as before, _find(new, name, settings, store, namespace) as after:
         for kind, case, fields in changes(before.cases(), after.cases()) if before.digest != after.digest else ():
             totals[kind] += 1
             trial = "" if case.trial is None else f" trial {case.trial}"
@@ -181,6 +195,7 @@ def export(
     name: Which = None,
     settings: SpecSettings = None,
     store: StoreOption = DEFAULT_STORE,
+    namespace: NamespaceOption = None,
 ) -> None:
     """Write a dataset's cases, with their ids, in a form that needs no mapping."""
     from evalops.datasets.export import write_csv, write_xlsx
@@ -193,7 +208,7 @@ def export(
     terminal = output is None and sys.stdout.isatty()
     if terminal and chosen != "jsonl":
         raise InputError(f"{chosen} is not for a terminal; set --output FILE")
-    with _find(source, name, settings, store) as found, tempfile.TemporaryFile() as draft:
+    with _find(source, name, settings, store, namespace) as found, tempfile.TemporaryFile() as draft:
         if chosen == "jsonl":
             for line in map(canonical, found.cases()):
                 draft.write((printable(line.decode()).encode() if terminal else line) + b"\n")
@@ -209,10 +224,18 @@ def export(
 def push(
     file: Annotated[Path, typer.Argument(help="A data file.")],
     store: StoreOption = DEFAULT_STORE,
+    namespace: NamespaceOption = None,
 ) -> None:
     """Upload a data file, and print the digest for a Dataset's source.digest."""
     with open_data(file) as content:
-        digest = uploads.push(open_evidence(store), content, str(file))
+        if namespace is None:
+            digest = uploads.push(open_evidence(store), content, str(file))
+        else:
+            from evalops.cli.cluster import Cluster
+            from evalops.kube.gateway import upload
+
+            cluster, digest = Cluster(namespace), uploads.upload_digest(content, str(file))
+            upload(cluster.api, cluster.namespace, content, digest)
     print(digest)
     form = format_of(file.name)
     advice = f"source: {{digest: {digest}}}" + (f" and format: {form}" if form else "")

@@ -5,9 +5,20 @@ import time
 from weakref import WeakValueDictionary
 
 from evalops.kube.api import ACCOUNTS, ROLE_BINDINGS, AsyncApi, Body
-from evalops.kube.names import GATEWAY_ANNOTATION, MANAGED, READER_ACCOUNT, RUNNER_ACCOUNT, WRITER_ACCOUNT
+from evalops.kube.names import (
+    GATEWAY_ANNOTATION,
+    HOLDOUT_ACCOUNT,
+    MANAGED,
+    READER_ACCOUNT,
+    RUNNER_ACCOUNT,
+    WRITER_ACCOUNT,
+)
 
-_ROLES = {READER_ACCOUNT: "evalops-evidence-reader", WRITER_ACCOUNT: "evalops-evidence-writer"}
+_ROLES = {
+    READER_ACCOUNT: "evalops-evidence-reader",
+    WRITER_ACCOUNT: "evalops-evidence-writer",
+    HOLDOUT_ACCOUNT: "evalops-evidence-holdout-reader",
+}
 _RBAC = "rbac.authorization.k8s.io"
 
 

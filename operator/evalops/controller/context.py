@@ -3,9 +3,12 @@
 import logging
 import time
 from collections import defaultdict
+from typing import get_args
 
 from evalops.api import API_VERSION
 from evalops.api.base import Metadata, Resource, Status, timestamp
+from evalops.api.evaluator import Evaluator
+from evalops.api.run import FinalPhase
 from evalops.controller.accounts import Accounts
 from evalops.controller.objects import status_of
 from evalops.controller.queue import Key, Queue
@@ -14,6 +17,7 @@ from evalops.controller.workers import Workers
 from evalops.errors import UnavailableError
 from evalops.gateway.runs import LiveRuns
 from evalops.kube.api import EVENTS, AsyncApi, Body, Collection
+from evalops.kube.names import CALIBRATION_LABEL
 from evalops.lifecycle.conditions import Health, health_of
 from evalops.store import open_store
 from evalops.store.evidence import Evidence
@@ -46,6 +50,7 @@ class Context:
         )
         self.queues: dict[str, Queue] = {}
         self.seen: defaultdict[str, dict[Key, Sighting]] = defaultdict(dict)  # by kind
+        self.judges: dict[Key, Evaluator] = {}  # those that have a calibration
         self.edited_at: dict[str, float] = {}  # when a spec last changed, by namespace
 
     def evidence(self, namespace: str) -> Evidence:
@@ -69,10 +74,23 @@ class Context:
     async def report(self, kind: type[Resource], body: Body, status: Status) -> Body:
         """Writes the status if it changed, and an Event if its reason did."""
         written = await self.api.put_status(Collection.of(kind), body, status.dump())
+        if written is not body:
+            self._wake_judges(written)
         before = health_of(status_of(body, type(status)))
         if (health := health_of(status)) and (before is None or before.reason != health.reason):
             await self._announce(body, health)
         return written
+
+    def _wake_judges(self, changed: Body) -> None:
+        """A calibration rests on a Provider, a Dataset and a run of its own."""
+        metadata = changed["metadata"]
+        has_ended = changed["status"].get("phase") in get_args(FinalPhase)
+        if changed["kind"] in ("Provider", "Dataset") or (
+            has_ended and CALIBRATION_LABEL in metadata.get("labels", ())
+        ):
+            for key in self.judges:
+                if key.namespace == metadata["namespace"]:
+                    self.wake("Evaluator", key)
 
     async def _announce(self, body: Body, health: Health) -> None:
         identity = {key: body["metadata"][key] for key in ("namespace", "name", "uid")}

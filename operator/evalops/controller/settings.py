@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from evalops.api.base import Model
+from evalops.api.fields import Duration
 
 
 class RunnerSettings(Model):
@@ -26,6 +27,11 @@ class SandboxSettings(Model):
     requests: dict[str, Any] = {}
 
 
+class FetchSettings(Model):
+    deadline: Duration = "15m"
+    s3_image: str = ""
+
+
 class WorkerSettings(Model):
     count: int
     memory: str
@@ -39,6 +45,7 @@ class Settings(Model):
     runner: RunnerSettings
     target: TargetSettings = Field(default_factory=TargetSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    fetch: FetchSettings = Field(default_factory=FetchSettings)
     workers: WorkerSettings
     log_level: str
 

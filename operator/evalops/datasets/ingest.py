@@ -11,6 +11,7 @@ from evalops.api.dataset import DatasetSpec, DatasetStatus
 from evalops.api.records import Case
 from evalops.datasets import limits
 from evalops.datasets.counts import Tally
+from evalops.datasets.holdouts import seal, withholds
 from evalops.datasets.ids import Ids
 from evalops.datasets.mapping import Mapping, content_columns
 from evalops.datasets.readers import format_of, read_rows
@@ -32,6 +33,8 @@ def ingest(spec: DatasetSpec, evidence: Evidence, file: IO[bytes] | None = None,
     """
     with Spool() as spool:
         status = scan(spec, file, name, spool.write)
+        if withholds(evidence, spec.purpose):  # before there is anything to read
+            seal(evidence, str(status.digest))
         evidence.put_cases(str(status.digest), spool.finish())
     return status
 

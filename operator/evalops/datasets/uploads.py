@@ -8,6 +8,8 @@ from evalops.datasets import limits
 from evalops.errors import InputError
 from evalops.store.evidence import Evidence
 
+MAX_PART_BYTES = 8 << 20  # of one request to the gateway
+
 
 def upload_digest(file: IO[bytes], name: str) -> str:
     """The file's SHA-256. It is left at its start."""

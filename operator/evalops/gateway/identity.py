@@ -44,9 +44,20 @@ class Identities:
 
     async def authorize(self, request: web.Request, namespace: str, verb: str, resource: str) -> None:
         """`resource` exists only in RBAC rules, such as `evidence`."""
-        token = _token(request)
-        action = {"group": GROUP, "namespace": namespace, "verb": verb, "resource": resource}
+        token, action = _token(request), _action(namespace, verb, resource)
         await self._remembered(token, (namespace, verb, resource), lambda: self._authorize(token, action))
+
+    async def may(self, request: web.Request, namespace: str, verb: str, resource: str) -> bool:
+        """For a right that most callers lack, so a refusal is remembered too."""
+
+        async def ask() -> bool:
+            try:
+                await self._authorize(_token(request), _action(namespace, verb, resource))
+            except RefusedError:
+                return False
+            return True
+
+        return await self._remembered(_token(request), ("may", namespace, verb, resource), ask)
 
     async def _remembered(self, token: str, question: Hashable, prove: Callable[[], Awaitable[T]]) -> T:
         key = (hashlib.sha256(token.encode(errors="replace")).digest(), question)
@@ -96,6 +107,10 @@ class Identities:
         if claimed["name"] != job_name(owner["name"], owner["uid"]) or not index.isdecimal():
             raise refusal
         return Runner(namespace, owner["name"], owner["uid"], int(index), pod_name)
+
+
+def _action(namespace: str, verb: str, resource: str) -> dict[str, str]:
+    return {"group": GROUP, "namespace": namespace, "verb": verb, "resource": resource}
 
 
 def _token(request: web.Request) -> str:

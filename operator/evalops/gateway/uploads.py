@@ -10,6 +10,8 @@ import msgspec
 from aiohttp import web
 
 from evalops.datasets.limits import MAX_BYTES, TOO_BIG
+from evalops.datasets.orders import Receipt, receipt_key
+from evalops.datasets.uploads import MAX_PART_BYTES
 from evalops.errors import InputError, UnavailableError
 from evalops.gateway.evidence import NAMESPACE
 from evalops.gateway.identity import Identities
@@ -17,7 +19,6 @@ from evalops.gateway.replies import RefusedError, json_reply, read_body
 from evalops.store import Store
 from evalops.store.evidence import Evidence
 
-MAX_PART_BYTES = 8 << 20
 MAX_UNFINISHED = 8  # in a namespace; together they may take MAX_BYTES
 ABANDONED_SECONDS = 300
 
@@ -58,11 +59,34 @@ class UploadRoutes:
         self._unfinished: dict[tuple[str, str, int], _Upload] = {}
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(NAMESPACE + "/uploads/{digest:sha256:[0-9a-f]{64}}", self._receive, name="uploads")]
+        upload = "/uploads/{digest:sha256:[0-9a-f]{64}}"
+        return [
+            web.post(NAMESPACE + upload, self._from_person, name="uploads"),
+            web.post("/v1/fetch" + upload, self._from_pod, name="fetched"),
+            web.post("/v1/fetch/receipts/{ticket:[0-9a-f]{64}}", self._receipt, name="receipts"),
+        ]
 
-    async def _receive(self, request: web.Request) -> web.StreamResponse:
-        namespace, digest = request.match_info["namespace"], request.match_info["digest"]
+    async def _from_person(self, request: web.Request) -> web.StreamResponse:
+        namespace = request.match_info["namespace"]
         await self._identities.authorize(request, namespace, "create", "uploads")
+        return await self._receive(request, namespace)
+
+    async def _from_pod(self, request: web.Request) -> web.StreamResponse:
+        return await self._receive(request, (await self._identities.runner(request, "Dataset")).namespace)
+
+    async def _receipt(self, request: web.Request) -> web.StreamResponse:
+        pod = await self._identities.runner(request, "Dataset")
+        try:
+            receipt = Receipt.model_validate_json(await read_body(request, 1024))
+        except ValueError:
+            raise InputError("a receipt is {digest}") from None
+        key = receipt_key(pod.owner_uid, request.match_info["ticket"])
+        await asyncio.to_thread(Evidence(self._store, pod.namespace).save, key, receipt)
+        self._arrived(pod.namespace)
+        return json_reply({})
+
+    async def _receive(self, request: web.Request, namespace: str) -> web.StreamResponse:
+        digest = request.match_info["digest"]
         part = msgspec.convert(dict(request.query), _Part, strict=False)
         if not 0 <= part.size <= MAX_BYTES:
             raise InputError(TOO_BIG)

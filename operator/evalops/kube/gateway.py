@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import tempfile
 import time
 from typing import IO
@@ -11,9 +12,19 @@ import msgspec
 import urllib3
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
+from evalops.api import GROUP
 from evalops.errors import InputError, UnavailableError
 from evalops.kube.api import ACCOUNTS, SERVICES, Api, ApiError
-from evalops.kube.names import GATEWAY_ANNOTATION, GATEWAY_AUDIENCE, READER_ACCOUNT, TOKEN_HEADER, WRITER_ACCOUNT
+from evalops.kube.names import (
+    GATEWAY_ANNOTATION,
+    GATEWAY_AUDIENCE,
+    HOLDOUT_ACCOUNT,
+    HOLDOUTS,
+    READER_ACCOUNT,
+    TOKEN_HEADER,
+    WITHHELD_HEADER,
+    WRITER_ACCOUNT,
+)
 
 PART_BYTES = 2 << 20  # under the 3 MiB that API servers, and what stands before them, take in one request
 PATIENCE_SECONDS = 20  # enough for the operator to restart
@@ -86,12 +97,25 @@ def upload(api: Api, namespace: str, file: IO[bytes], digest: str) -> None:
             raise InputError("the file changed while it was being uploaded; try again")
 
 
+def _may_read_holdouts(api: Api, namespace: str) -> bool:
+    """Being able to get the account's token says nothing: `edit` can, where the admission policies are off."""
+    action = {"group": GROUP, "namespace": namespace, "verb": "get", "resource": HOLDOUTS}
+    path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+    return bool(api.call("POST", path, {"spec": {"resourceAttributes": action}})["status"]["allowed"])
+
+
 class GatewayStore:
     """One namespace of a cluster's store, read-only."""
 
     def __init__(self, api: Api, namespace: str) -> None:
         self._api, self._namespace = api, namespace
-        self._gateway = Gateway(api, namespace, READER_ACCOUNT)
+        self.withheld = False  # whether a file has come without the contents of some cases
+        try:
+            self._gateway = Gateway(
+                api, namespace, HOLDOUT_ACCOUNT if _may_read_holdouts(api, namespace) else READER_ACCOUNT
+            )
+        except NoAccountError:  # its other accounts come from an older operator, or it has none
+            self._gateway = Gateway(api, namespace, READER_ACCOUNT)
 
     def put(self, key: str, content: bytes | IO[bytes]) -> bool:
         raise UnavailableError(f"{key} is not in the cluster's store yet, and only the operator writes there")
@@ -103,6 +127,10 @@ class GatewayStore:
             if error.details.get("kind") == "evidence":  # not a 404 of the API server's own
                 return None
             raise
+        if WITHHELD_HEADER in response.headers and not self.withheld:
+            self.withheld = True
+            advice = f"the ClusterRole {HOLDOUT_ACCOUNT} in namespace {self._namespace} shows them"
+            print(f"The contents of holdout and redTeam cases were withheld; {advice}", file=sys.stderr)
         file = tempfile.SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115 - the caller closes it
         try:
             shutil.copyfileobj(response, file)

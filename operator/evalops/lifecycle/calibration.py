@@ -4,12 +4,13 @@ A calibration is an ordinary pinned run of the judge on recorded, labelled answe
 numbered records under a digest of all that could change the judge's behaviour.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from evalops.analysis.calibration import check_labelled, figures_of, judged, shortfalls
-from evalops.api.base import Metadata, digest_of, timestamp
+from evalops.api.base import Metadata, Model, digest_of, timestamp
 from evalops.api.evaluator import Evaluator
 from evalops.api.execution import Execution
 from evalops.api.fields import seconds
@@ -17,6 +18,7 @@ from evalops.api.judge import CalibrationStatus
 from evalops.api.plan import Ending, Inputs, Plan, plan_digest
 from evalops.api.run import EvalRun, EvalRunSpec
 from evalops.api.targets import RecordedTarget, Target
+from evalops.datasets.holdouts import UNSAID, withholds
 from evalops.errors import InputError
 from evalops.evaluators.judging import PROMPT_VERSION, UNUSABLE_REPLY
 from evalops.planning.resolve import Lookup, ReadConfigMap, UnresolvedError, resolve
@@ -25,6 +27,30 @@ from evalops.text import plural, shorten
 
 _NOT_THE_ENDPOINT = {"credential", "limits", "prices", "tls", "egress", "allow_containers"}
 _LONGEST = 100 * 365 * 86400.0
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 30, 3600
+
+
+class Attempt(Model):
+    """A run that the operator made to calibrate a judge."""
+
+    name: str
+    uid: str
+    at: str
+    failures: int  # attempts in a row before it that gave no calibration
+
+
+@dataclass(frozen=True)
+class Standing:
+    """With none of `current`, `next_run` and `retry_at`, the attempt is under way."""
+
+    latest: CalibrationStatus | None
+    current: CalibrationStatus | None
+    attempt: Attempt | None  # the newest
+    next_attempt: str  # where the store is to keep it
+    next_run: EvalRun | None = None
+    retry_at: datetime | None = None
+    failures: int = 0
+    fault: str | None = None
 
 
 def needs_calibration(evaluator: Evaluator) -> bool:
@@ -70,7 +96,9 @@ class Calibrator:
         # The run must be pinned with these. Resolving its spec again would bring the judge's `select` back.
         self.inputs = inputs.model_copy(update={"evaluators": [pinned.model_copy(update={"spec": on_every_case})]})
         self._spec = spec.model_copy(update={"components": {"calibration": self.digest}})
-        self._records = Folder(evidence.store, f"{evidence.path}/calibrations/{hex_of(self.digest)}")
+        self._folder = f"calibrations/{hex_of(self.digest)}"
+        self._records = Folder(evidence.store, f"{evidence.path}/{self._folder}")
+        self._is_withheld = withholds(evidence, self._dataset.purpose)
 
     def latest(self) -> CalibrationStatus | None:
         """What the Evaluator's status shows. It may have expired, or be an error."""
@@ -81,19 +109,39 @@ class Calibrator:
         latest = self.latest()
         return latest if latest and _stands(latest, now or datetime.now(UTC)) else None
 
+    def standing(self, living: Container[str] | None = None) -> Standing:
+        """On a cluster. It records an attempt that has ended. One whose UID is not among `living` has been lost."""
+        names = self._records.list("attempts")
+        attempt = self._records.load(f"attempts/{names[-1]}", Attempt) if names else None
+        ending = self._evidence.run(attempt.uid).ending() if attempt else None
+        recorded = attempt and ending and self._evidence.run(attempt.uid).has("plan.json") and self.record(attempt.uid)
+        now, latest = datetime.now(UTC), self.latest()
+        current = latest if latest and _stands(latest, now) else None
+        standing = Standing(latest, current, attempt, f"{self._folder}/attempts/{len(names):08}.json")
+        if current or (attempt and not ending and (living is None or attempt.uid in living)):
+            return standing
+        if attempt and not (recorded and recorded.run_uid == attempt.uid and recorded.outcome != "error"):
+            pause = timedelta(seconds=min(FIRST_RETRY_SECONDS * 2 ** min(attempt.failures, 16), LAST_RETRY_SECONDS))
+            fault = recorded.message if recorded else ending.message if ending else f"run {attempt.name} was deleted"
+            standing = replace(standing, failures=attempt.failures + 1, fault=fault)
+            if (due := datetime.fromisoformat((ending and ending.at) or attempt.at) + pause) > now:
+                return replace(standing, retry_at=due)
+        return replace(standing, next_run=self.next_run())
+
     def check_dataset(self) -> None:
         """Raises InputError if its cases cannot measure a judge, which is best known before any call is paid for."""
         cases = (case for case in self._evidence.cases(self._dataset.digest) if case.state == "approved")
         try:
             check_labelled(cases, self._pairwise)
         except ValueError as error:
-            raise InputError(f"Dataset {self._dataset.name} cannot calibrate a judge: {error}") from None
+            cause = UNSAID if self._is_withheld else error
+            raise InputError(f"Dataset {self._dataset.name} cannot calibrate a judge: {cause}") from None
 
     def next_run(self, execution: Execution | None = None) -> EvalRun:
         """To be given a UID and pinned with `inputs`. Its name stays the same until a run is recorded."""
         self.check_dataset()
         metadata = self._evaluator.metadata
-        name = f"{metadata.name[:32].rstrip('-')}-calibration-{hex_of(self.digest)[:8]}-{self._newest()[0] + 1}"
+        name = f"{metadata.name[:28].rstrip('-')}-calibration-{hex_of(self.digest)[:8]}-{self._newest()[0] + 1}"
         spec = self._spec.model_copy(update={"execution": execution or Execution()})
         return EvalRun(metadata=Metadata(name=name, namespace=metadata.namespace), spec=spec)
 
@@ -132,7 +180,7 @@ class Calibrator:
             cases.append(case)
             at_best.append(case.as_labelled() if silent else case)
             if silent:
-                unheard, cause = unheard + 1, cause or evaluation.reason
+                unheard, cause = unheard + 1, cause or (UNSAID if self._is_withheld else evaluation.reason)
         figures = figures_of(cases)
         missed = shortfalls(figures, self._required)
         outcome: Literal["passed", "failed", "error"] = "failed" if missed else "passed"

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from evalops.api.base import Resource, digest_of
-from evalops.api.dataset import Dataset
+from evalops.api.dataset import Dataset, Source
 from evalops.api.evaluator import Evaluator
 from evalops.api.fields import name_of, refers_to
 from evalops.api.gate import Gate
 from evalops.api.plan import Inputs, PinnedDataset, PinnedEvaluator, PinnedGate, PinnedProvider
 from evalops.api.provider import Provider
 from evalops.api.run import EvalRunSpec
+from evalops.datasets.orders import Order
 from evalops.errors import InputError
 
 R = TypeVar("R", Dataset, Evaluator, Gate, Provider)
@@ -55,12 +56,26 @@ def resolve(spec: EvalRunSpec, lookup: Lookup, read_config_map: ReadConfigMap | 
     callers: dict[str, Path] = dict.fromkeys(spec.target.providers(), ("spec", "target"))
     for index, evaluator in enumerate(evaluators):
         callers = dict.fromkeys(evaluator.spec.providers(), ("spec", "evaluators", index)) | callers
-    providers = {}
-    for name, path in sorted(callers.items()):
-        found = _find(lookup, Provider, name, path)
-        providers[name] = PinnedProvider(**_pin(found), spec=found.spec, ca=_authority(found, read_config_map, path))
+    providers = {name: _provider(name, lookup, read_config_map, path) for name, path in sorted(callers.items())}
     _check_uses(spec, evaluators, providers)
     return Inputs(datasets=datasets, evaluators=evaluators, gates=gates, providers=list(providers.values()))
+
+
+def resolve_source(source: Source, lookup: Lookup, read_config_map: ReadConfigMap) -> Order:
+    """Of a `url` or an `object`."""
+    if source.object is None:
+        return Order(source=source)
+    path = ("spec", "source", "object", "provider")
+    provider = _provider(source.object.provider, lookup, read_config_map, path)
+    if provider.spec.protocol not in ("s3", "http"):
+        message = f"Provider {provider.name} has the protocol {provider.spec.protocol}; an object needs s3 or http"
+        raise UnresolvedError("ReferenceNotReady", path, message)
+    return Order(source=source, provider=provider)
+
+
+def _provider(name: str, lookup: Lookup, read_config_map: ReadConfigMap | None, path: Path) -> PinnedProvider:
+    found = _find(lookup, Provider, name, path)
+    return PinnedProvider(**_pin(found), spec=found.spec, ca=_authority(found, read_config_map, path))
 
 
 def _authority(provider: Provider, read: ReadConfigMap | None, path: Path) -> str | None:
@@ -85,6 +100,9 @@ def _check_uses(spec: EvalRunSpec, evaluators: list[PinnedEvaluator], providers:
         if not providers[name].spec.allow_containers:
             message = f"Provider {name} is not given to a candidate's own code; its owner can set allowContainers: true"
             raise UnresolvedError("ProviderNotAllowed", (*path, "providers", index), message)
+    if target.service and providers[target.service.provider].spec.protocol == "s3":
+        message = f"Provider {target.service.provider} is a bucket; a service needs the protocol http"
+        raise UnresolvedError("ReferenceNotReady", (*path, "provider"), message)
     callers: list[tuple[Path, Any]] = [(path, target.model)]
     callers += [(("spec", "evaluators", n), getattr(each.spec, each.spec.kind)) for n, each in enumerate(evaluators)]
     for place, caller in callers:

@@ -10,6 +10,7 @@ from evalops.api.plan import Inputs, PinnedRun
 from evalops.api.records import Answer, Work, case_key, without_answer
 from evalops.api.run import EvalRunSpec
 from evalops.api.scope import CaseScope
+from evalops.datasets.holdouts import UNSAID, withholds
 from evalops.errors import InputError
 from evalops.expressions import ExpressionError
 from evalops.planning.selection import Selector
@@ -41,7 +42,8 @@ class Workload:
                 if self._selector is None or self._selector.keeps(scope):
                     yield scope
             except ExpressionError as error:
-                raise InputError(f"spec.select.where, on case {scope.case.id} of {scope.dataset}: {error}") from None
+                cause = UNSAID if withholds(self._evidence, scope.purpose) else error
+                raise InputError(f"spec.select.where, on case {scope.case.id} of {scope.dataset}: {cause}") from None
 
     def work_of(self, scope: CaseScope) -> Iterator[Work]:
         skipped, faults = [], {}

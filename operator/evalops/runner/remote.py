@@ -3,7 +3,8 @@
 import os
 import sys
 import tempfile
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import IO
 
@@ -11,8 +12,10 @@ import aiohttp
 import msgspec
 from tenacity import RetryCallState, retry, retry_if_exception_type, wait_random_exponential
 
+from evalops.api.dataset import WITHHELD_PURPOSES
 from evalops.api.plan import Plan
 from evalops.api.wire import Ack
+from evalops.datasets.holdouts import UNSAID
 from evalops.errors import FatalRunError, InputError, UnavailableError
 from evalops.facilities import Facilities
 from evalops.runner.examiner import Examiner
@@ -20,6 +23,7 @@ from evalops.runner.shard import run_shard
 from evalops.targets.sidecar import secrets_to_redact
 
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=2, sock_read=60)
+_OUR_OWN_WORDS = ("CredentialMissing", "ProviderUntrusted", "TargetNotReady", "SandboxUnavailable")
 
 
 def _log_wait(state: RetryCallState) -> None:
@@ -64,10 +68,22 @@ class GatewayLink:
         return msgspec.json.decode(await self.read("/v1/shard/results", batch), type=Ack)
 
 
+@asynccontextmanager
+async def open_link(gateway: str, token: Path) -> AsyncIterator[GatewayLink]:
+    async with aiohttp.ClientSession(gateway, timeout=_TIMEOUT) as session:
+        yield GatewayLink(session, token)
+
+
+def _tellable(error: FatalRunError, plan: Plan) -> str:
+    """It goes into the pod's log and the run's status, and a server's words can echo the case that it was sent."""
+    if error.reason not in _OUR_OWN_WORDS and any(pin.purpose in WITHHELD_PURPOSES for pin in plan.inputs.datasets):
+        return f"{UNSAID}; a run on another dataset shows it"
+    return str(error)
+
+
 async def run_in_pod(gateway: str, token: Path, shard: int) -> None:
     """Raises InputError if the gateway refuses this pod."""
-    async with aiohttp.ClientSession(gateway, timeout=_TIMEOUT) as session:
-        link = GatewayLink(session, token)
+    async with open_link(gateway, token) as link:
         plan = Plan.model_validate(msgspec.json.decode(await link.read("/v1/shard/plan")))
         print(f"shard {shard} of run {plan.run.name} has {len(plan.seqs(shard)):,} results to give", file=sys.stderr)
         try:
@@ -76,5 +92,6 @@ async def run_in_pod(gateway: str, token: Path, shard: int) -> None:
                 facilities.redactor.add(os.environ[name] for name in secrets_to_redact(plan))
                 await run_shard(await Examiner.open(facilities), shard, link)
         except FatalRunError as error:
-            print(f"{error.reason}: {error}", file=sys.stderr)
-            await link.read("/v1/shard/fault", msgspec.json.encode({"reason": error.reason, "message": str(error)}))
+            message = _tellable(error, plan)
+            print(f"{error.reason}: {message}", file=sys.stderr)
+            await link.read("/v1/shard/fault", msgspec.json.encode({"reason": error.reason, "message": message}))

@@ -10,7 +10,10 @@ from uuid import uuid4
 
 import boto3
 import urllib3
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
+from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_exponential
 
@@ -32,6 +35,13 @@ _CONFIG = Config(
 
 def _status(error: BaseException) -> int | None:
     return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") if isinstance(error, ClientError) else None
+
+
+def signed_headers(url: str, headers: dict[str, str], region: str, keys: tuple[str, str, str | None]) -> dict[str, str]:
+    """For a GET of an escaped URL, with these keys alone: the key's ID, the secret key and a session's token."""
+    request = AWSRequest("GET", url, headers)
+    S3SigV4Auth(Credentials(*keys), "s3", region).add_auth(request)
+    return dict(request.headers.items())
 
 
 class S3Store:
