@@ -110,6 +110,37 @@ spec:
                 type: string
                 pattern: ^sha256:[0-9a-f]{64}$
                 maxLength: 71
+              approval:
+                description: The Gate's terms for Approvals, as they were pinned.
+                type: object
+                required:
+                - groups
+                properties:
+                  groups:
+                    description: An approver must be in one of these.
+                    type: array
+                    minItems: 1
+                    maxItems: 16
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                  count:
+                    description: How many distinct people must approve each failing rule.
+                    type: integer
+                    default: 1
+                    minimum: 1
+                    maximum: 16
+                  maxDuration:
+                    description: An Approval that is made for longer does not count.
+                    type: string
+                    default: 30d
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
+                  allowExceptions:
+                    description: Whether a blocked rule can be lifted.
+                    type: boolean
+                    default: false
               earlierAttempts:
                 description: Earlier runs of this candidate on the same cases and evaluators.
                 type: integer
@@ -249,6 +280,30 @@ spec:
                 enum:
                 - go
                 - noGo
+                - conditionalGo
+                - limitedGo
+                - exception
+              scopes:
+                description: Under limitedGo, the scopes that a promotion check may name.
+                type: array
+                items:
+                  type: string
+              expiresAt:
+                description: When the Approvals behind the decision no longer suffice.
+                type: string
+              image:
+                description: The image that gave the answers.
+                type: object
+                required:
+                - reference
+                - digest
+                properties:
+                  reference:
+                    description: The image, as the run names it.
+                    type: string
+                  digest:
+                    description: The digest that was pulled, which promotion checks match.
+                    type: string
               rules:
                 description: What each rule gave.
                 type: array

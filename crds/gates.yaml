@@ -252,6 +252,37 @@ spec:
                       - block
                       - requireApproval
                       - warn
+              approval:
+                description: Who may accept failing rules. Without it nobody can.
+                type: object
+                required:
+                - groups
+                properties:
+                  groups:
+                    description: An approver must be in one of these.
+                    type: array
+                    minItems: 1
+                    maxItems: 16
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                  count:
+                    description: How many distinct people must approve each failing rule.
+                    type: integer
+                    default: 1
+                    minimum: 1
+                    maximum: 16
+                  maxDuration:
+                    description: An Approval that is made for longer does not count.
+                    type: string
+                    default: 30d
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
+                  allowExceptions:
+                    description: Whether a blocked rule can be lifted.
+                    type: boolean
+                    default: false
           status:
             description: Whether the spec is usable.
             type: object

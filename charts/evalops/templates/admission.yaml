@@ -9,7 +9,7 @@ metadata:
 spec:
   matchConstraints:
     resourceRules:
-      - {apiGroups: [evalops.io], apiVersions: ["*"], operations: [CREATE], resources: [gateresults]}
+      - {apiGroups: [evalops.io], apiVersions: ["*"], operations: [CREATE], resources: [gateresults, promotionlists]}
       - {apiGroups: [evalops.io], apiVersions: ["*"], operations: [UPDATE], resources: ["*/status"]}
   validations:
     - expression: request.userInfo.username == '{{ $operator }}'
@@ -91,7 +91,25 @@ spec:
     - expression: request.operation != 'CREATE' || 'system:nodes' in request.userInfo.groups
       message: only a kubelet may request a token of evalops-runner
       reason: Forbidden
-{{- range list "verdicts" "runner-jobs" "runner-pods" "runner-access" }}
+---
+# The operator counts an Approval only if this policy and its binding are older than it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: evalops-approvals
+  labels: {{- include "evalops.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [evalops.io], apiVersions: ["*"], operations: [CREATE], resources: [approvals]}
+  validations:
+    - expression: object.spec.approver == request.userInfo.username
+      messageExpression: "'spec.approver must be your own user name, ' + request.userInfo.username"
+      reason: Forbidden
+    - expression: object.spec.groups.all(group, group in request.userInfo.groups)
+      message: spec.groups must be among your own groups, which `kubectl auth whoami` shows
+      reason: Forbidden
+{{- range list "approvals" "verdicts" "runner-jobs" "runner-pods" "runner-access" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

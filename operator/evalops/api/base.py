@@ -68,6 +68,10 @@ def timestamp(moment: datetime | None = None) -> str:
     return (moment or datetime.now(UTC)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def moment(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
 class Versioned(Model):
     """The spec of a kind that runs refer to as `name`, `name@version` or `name@sha256:…`."""
 

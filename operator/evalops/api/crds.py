@@ -101,7 +101,7 @@ def _column(column: Column) -> Schema:
 def crd_of(kind: type[Resource]) -> Schema:
     generated = kind.model_json_schema(schema_generator=_WithRules)
     schema = _structural(generated, generated["$defs"])
-    schema["required"] = ["spec"]
+    schema["required"] = ["spec"] if "spec" in schema["properties"] else []
     schema["properties"] |= {
         "apiVersion": {"type": "string", "description": "The group and version of this object."},
         "kind": {"type": "string", "description": "The kind of this object."},

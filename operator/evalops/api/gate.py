@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from evalops.api.approval import ApprovalTerms
 from evalops.api.base import MESSAGE, READY, VERSION_AND_STAGE, DigestStatus, Model, Resource, Validation, Versioned
 from evalops.api.fields import PATTERN_ADVICE, CaseCondition, Name, Reference
 from evalops.api.selection import CASE_FIELD_PATTERN, Baseline
@@ -108,6 +109,7 @@ class GateSpec(Versioned):
     use_case: UseCase | None = Field(None, description="What the release is for. It goes into the release memo.")
     requires: Requires = Field(default_factory=Requires, description="What a run must include.")
     rules: list[Rule] = Field(min_length=1, max_length=32, description="What the results must show.")
+    approval: ApprovalTerms | None = Field(None, description="Who may accept failing rules. Without it nobody can.")
 
     validations = (
         Validation(

@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from evalops.api.approval import ApprovalTerms, DecisionName
 from evalops.api.base import MESSAGE, READY, Column, Metadata, Model, Resource, Status, Validation
 from evalops.api.fields import Digest, Labels, Name
-from evalops.api.verdict import GateOutcome, Objection, RuleResult
+from evalops.api.verdict import GateOutcome, Objection, RuleResult, Verdict
 
 
 class Pin(Model):
@@ -21,6 +22,11 @@ class TargetPin(Model):
     digest: Digest = Field(description="The digest of the target's spec.")
 
 
+class ImagePin(Model):
+    reference: str = Field(description="The image, as the run names it.")
+    digest: str = Field(description="The digest that was pulled, which promotion checks match.")
+
+
 class GateResultSpec(Model):
     run: Name = Field(description="The EvalRun.")
     run_uid: str = Field(alias="runUID", description="Its UID, which tells it from another run of the same name.")
@@ -29,6 +35,7 @@ class GateResultSpec(Model):
     components: Labels = Field({}, description="The run's components.")
     plan_digest: Digest | None = Field(None, description="Of all that was pinned. Absent if the run never started.")
     gate_digest: Digest | None = Field(None, description="Of the Gate's content.")
+    approval: ApprovalTerms | None = Field(None, description="The Gate's terms for Approvals, as they were pinned.")
     earlier_attempts: int = Field(0, description="Earlier runs of this candidate on the same cases and evaluators.")
     datasets: list[Pin] = Field([], description="The Datasets that were pinned.")
     evaluators: list[Pin] = Field([], description="The Evaluators that were pinned.")
@@ -39,7 +46,10 @@ class GateResultSpec(Model):
 
 class GateResultStatus(Status):
     outcome: GateOutcome = Field("pending", description="The verdict. It leaves pending once, then never changes.")
-    decision: Literal["go", "noGo"] = Field("noGo", description="Whether the candidate may be promoted.")
+    decision: DecisionName = Field("noGo", description="Whether the candidate may be promoted.")
+    scopes: list[str] | None = Field(None, description="Under limitedGo, the scopes that a promotion check may name.")
+    expires_at: str | None = Field(None, description="When the Approvals behind the decision no longer suffice.")
+    image: ImagePin | None = Field(None, description="The image that gave the answers.")
     rules: list[RuleResult] | None = Field(None, description="What each rule gave.")
     objections: list[Objection] | None = Field(None, description="What else kept the gate from passing.")
 
@@ -63,3 +73,11 @@ class GateResult(Resource):
     metadata: GateResultMetadata
     spec: GateResultSpec = Field(description="What was judged.")
     status: GateResultStatus = Field(default_factory=GateResultStatus, description="The verdict.")
+
+    def verdict(self) -> Verdict | None:
+        """None while it is pending."""
+        status = self.status
+        if status.outcome == "pending":
+            return None
+        rules, objections = status.rules or [], status.objections or []
+        return Verdict(gate=self.spec.gate, outcome=status.outcome, message="", rules=rules, objections=objections)

@@ -21,6 +21,8 @@ COMMANDS = {
     "results": "results:results",
     "apply": "apply:apply",
     "wait": "wait:wait",
+    "approve": "approve:approve",
+    "check": "check:check",
     "crds": "crds:crds",
     "init": "init:init",
     "dataset": "dataset:dataset",

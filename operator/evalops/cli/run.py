@@ -33,11 +33,11 @@ def run(
     cache: Annotated[bool, typer.Option("--cache", help="Reuse earlier replies. Such a run passes no gate.")] = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Run the EvalRuns in these files or folders on this machine, baselines first."""
+    """Run the EvalRuns and EvalTasks in these files or folders on this machine, baselines first."""
     overrides = parse_overrides(settings or (), labels or ())
     selection = {"where": where, "limit": limit}
     overrides += [Override(("spec", "select", field), str(value)) for field, value in selection.items() if value]
-    manifests = load_manifests(paths, overrides)
+    manifests = load_manifests(paths, overrides).with_tasks_as_runs()
     if not (runs := manifests.of(EvalRun)):
         raise InputError(f"there is no EvalRun in {', '.join(map(str, paths))}")
     evidence = open_evidence(store)

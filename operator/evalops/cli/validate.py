@@ -25,7 +25,7 @@ def validate(
     paths: Paths, settings: Settings = None, labels: RunLabels = None, store: StoreOption = DEFAULT_STORE
 ) -> None:
     """Check manifests and their data without running anything, and show each dataset's first case."""
-    manifests = load_manifests(paths, parse_overrides(settings or (), labels or ()))
+    manifests = load_manifests(paths, parse_overrides(settings or (), labels or ())).with_tasks_as_runs()
     with tempfile.TemporaryDirectory() as scratch:
         evidence = open_evidence(scratch)
         catalog = Catalog(manifests, evidence, uploads=open_evidence(store))

@@ -1,5 +1,6 @@
 """`evalops wait`."""
 
+import math
 import re
 import sys
 import time
@@ -8,16 +9,19 @@ from typing import Annotated
 
 import typer
 
-from evalops.api.base import Resource
+from evalops.api.base import Resource, moment
 from evalops.api.fields import DURATION_PATTERN, PATTERN_ADVICE, seconds
+from evalops.api.kinds import KINDS
 from evalops.api.plan import Conclusion
 from evalops.api.run import EvalRun
+from evalops.api.task import EvalTask, TaskInput
 from evalops.cli.cluster import Cluster, checked_name, read
 from evalops.cli.options import NamespaceOption, Output
 from evalops.cli.progress import progress_bar
 from evalops.errors import InputError, UnavailableError
-from evalops.kube.api import ApiError, Body
+from evalops.kube.api import ApiError, Body, is_observed
 from evalops.kube.gateway import NO_OPERATOR
+from evalops.lifecycle.conditions import health_of
 from evalops.lifecycle.statuses import exit_code
 from evalops.reports.terminal import describe_run, object_list
 from evalops.text import printable, quote
@@ -31,17 +35,49 @@ Timeout = Annotated[
 
 
 def wait(
-    name: Annotated[str, typer.Argument(help="An EvalRun.")],
+    name: Annotated[str, typer.Argument(help="An EvalRun or an EvalTask. evaltask/NAME means the task.")],
     namespace: NamespaceOption = None,
     output: Output = "text",
     timeout: Timeout = None,
 ) -> None:
     """Wait for a run on the cluster to end, and show its verdict."""
-    name, limit = checked_name(name.rpartition("/")[2], "the run's name"), limit_of(timeout)
-    cluster = Cluster(namespace)
-    if (run := cluster.get(EvalRun, name)) is None:
-        raise InputError(f"namespace {cluster.namespace} has no EvalRun {name}")
+    kind, _, name = name.rpartition("/")
+    name, limit = checked_name(name, "the run's name"), limit_of(timeout)
+    cluster, means_task = Cluster(namespace), "task" in kind.lower()
+    if means_task or (run := cluster.get(EvalRun, name)) is None:
+        if (kind and not means_task) or cluster.get(EvalTask, name) is None:
+            raise InputError(f"namespace {cluster.namespace} has no {'EvalTask' if means_task else 'EvalRun'} {name}")
+        run = run_of_task(cluster, name, limit)
     await_verdicts(cluster, [run], output, limit)
+
+
+def run_of_task(cluster: Cluster, name: str, limit: float | None) -> EvalRun:
+    """The run of the task's current inputs, once it has ended. It follows the task from one run to the next."""
+    answered = time.monotonic()
+    while True:
+        if (task := cluster.get(EvalTask, name)) is None:
+            raise UnavailableError(f"task {name} was deleted, so it has no verdict")
+        health = health_of(task.status) if task.status.observed_generation == task.metadata.generation else None
+        follows_run = health is not None and health.message.startswith("run ")
+        if health and (not follows_run or all(_is_current(cluster, each) for each in task.status.inputs or ())):
+            answered, current = time.monotonic(), task.status.run
+            run = cluster.get(EvalRun, current.name) if current else None
+            if run and current and follows_run and run.metadata.uid == current.uid and run.status.completed_at:
+                return run
+            if health.state == "Stalled" and not follows_run:
+                raise UnavailableError(f"task {name} has no run ({health.reason}): {health.message}")
+        if time.monotonic() > min(limit or math.inf, answered + UNANSWERED_SECONDS):
+            state = health.message if health else f"no operator has taken it up; {NO_OPERATOR}"
+            raise UnavailableError(f"stopped waiting for task {name}: {state}")
+        time.sleep(POLL_SECONDS)
+
+
+def _is_current(cluster: Cluster, used: TaskInput) -> bool:
+    """An edit of an input alone leaves the task's generation as it was."""
+    body = cluster.api.get(cluster.path(KINDS[used.kind], used.name))
+    if body is None or not is_observed(body):
+        return False
+    return (body["status"].get("digest"), body["spec"].get("stage")) == (used.digest, used.stage)
 
 
 def limit_of(timeout: str | None) -> float | None:
@@ -63,6 +99,9 @@ def await_verdicts(
     for run in runs:
         ended.append(run := _ended(cluster, run, limit, while_pending))
         results = cluster.gate_results(run.name, run.metadata.uid)
+        for result in results:
+            if (expiry := result.status.expires_at) and moment(expiry) <= time.time():
+                raise UnavailableError(f"the approval of {result.name} expired at {expiry}, and its status lags behind")
         objects += [run, *results]
         if output == "text":
             typer.echo(describe_run(run, results, _conclusion(cluster, run), f" -n {cluster.namespace}"))

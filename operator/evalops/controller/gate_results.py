@@ -1,10 +1,11 @@
 """Keeps a run's GateResults equal to what the store says. Their own content is never believed."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from evalops.api.gate_result import GateResult
+from evalops.api.gate_result import GateResult, GateResultStatus
 from evalops.api.plan import Plan
 from evalops.api.run import EvalRun
 from evalops.api.verdict import Verdict
@@ -12,22 +13,29 @@ from evalops.controller.context import Context
 from evalops.controller.objects import parse
 from evalops.controller.queue import Key
 from evalops.errors import InputError, UnavailableError
-from evalops.kube.api import ApiError, Body, Collection, controller_of, owner_reference
+from evalops.kube.api import ApiError, Body, Collection, controller_of, moment, owner_reference
+from evalops.kube.approvals import current_decision
 from evalops.kube.names import MANAGED, RUN_LABEL
 from evalops.lifecycle.statuses import gate_result_status, pending_gate_result
 
 RESULTS = Collection.of(GateResult)
+IMAGE_TARGETS = ("container", "python")
 
 
 async def listed(context: Context, run: Key) -> list[Body]:
+    """Those that can stand without being published again. One that Approvals lifted would never expire."""
+    return [body for body in await _all(context, run) if "expiresAt" not in body["status"]]
+
+
+async def _all(context: Context, run: Key) -> list[Body]:
     return await context.api.items(RESULTS, run.namespace, labelSelector=f"{RUN_LABEL}={run.name}")
 
 
 async def remove(context: Context, run: Key) -> None:
     """Returns only when no GateResult under this run's name is left."""
-    if results := await listed(context, run):
+    if results := await _all(context, run):
         await asyncio.gather(*(context.api.delete(RESULTS, body) for body in results))
-        if left := await listed(context, run):
+        if left := await _all(context, run):
             raise UnavailableError(f"GateResult {left[0]['metadata']['name']} is held by a finalizer; remove that")
 
 
@@ -35,7 +43,7 @@ async def publish(
     context: Context, run: EvalRun, plan: Plan | None, verdicts: Mapping[str, Verdict]
 ) -> list[GateResult]:
     """A gate with no verdict is pending."""
-    present = {body["metadata"]["name"]: body for body in await listed(context, Key(run.metadata.namespace, run.name))}
+    present = {body["metadata"]["name"]: body for body in await _all(context, Key(run.metadata.namespace, run.name))}
     writes = []
     for gate in dict.fromkeys(run.spec.gate_names()):
         wanted = pending_gate_result(run, gate, plan)
@@ -65,8 +73,19 @@ async def _publish(
     found = parse(GateResult, body)
     if verdict is None and found.status.holds("Reconciling") and not found.status.holds("Ready"):
         return found
-    status = gate_result_status(found, verdict) if verdict else wanted.status
+    status = await _decided(context, body, found, verdict) if verdict else wanted.status
     return parse(GateResult, await context.api.put_status(RESULTS, body, status.dump()))
+
+
+async def _decided(context: Context, body: Body, result: GateResult, verdict: Verdict) -> GateResultStatus:
+    spec, namespace = result.spec, result.metadata.namespace
+    evidence = context.evidence(namespace).run(spec.run_uid)
+    decision = await current_decision(context.api, body, verdict, spec.approval, evidence)
+    if decision.counted:
+        first_expiry = min(moment(approval.spec.expires_at) for approval in decision.counted)
+        context.wake("EvalRun", Key(namespace, spec.run), first_expiry - time.time())
+    image = await asyncio.to_thread(evidence.image) if spec.target.kind in IMAGE_TARGETS else None
+    return gate_result_status(result, verdict, decision, image)
 
 
 async def _create(context: Context, run: EvalRun, wanted: GateResult) -> Body:

@@ -18,13 +18,17 @@ from evalops.api.evaluator import Evaluator
 from evalops.api.gate import Gate
 from evalops.api.provider import Provider
 from evalops.api.run import FinalPhase
+from evalops.controller.approvals import Approvals
 from evalops.controller.context import Context
 from evalops.controller.datasets import Datasets
 from evalops.controller.definitions import Definitions
+from evalops.controller.eval_tasks import EvalTasks
 from evalops.controller.policies import Policies
+from evalops.controller.promotion_lists import PromotionLists
 from evalops.controller.queue import Queue, Reconciler
 from evalops.controller.runs import Runs
 from evalops.controller.settings import Settings
+from evalops.controller.task_inputs import TasksFirstContext
 from evalops.controller.watches import watch
 from evalops.gateway.app import gateway
 from evalops.kube.api import CONNECTIONS, Api, AsyncApi
@@ -38,6 +42,9 @@ def _reconcilers(context: Context) -> dict[str, Reconciler]:
         "Dataset": Datasets(context).reconcile,
         "EvalPolicy": Policies(context).reconcile,
         "EvalRun": Runs(context).reconcile,
+        "EvalTask": EvalTasks(context).reconcile,
+        "Approval": Approvals(context).reconcile,
+        "PromotionList": PromotionLists(context).reconcile,
     }
 
 
@@ -74,7 +81,7 @@ async def serve() -> None:
     _log_as_json(settings.log_level)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # workers are forked, and threads do not survive that
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(CONNECTIONS + settings.workers.count + 16))
-    context, ready = Context(settings, AsyncApi(Api.in_cluster())), asyncio.Event()
+    context, ready = TasksFirstContext(settings, AsyncApi(Api.in_cluster())), asyncio.Event()
     forkserver.ensure_running()
     context.queues = {kind: Queue(kind, reconcile) for kind, reconcile in _reconcilers(context).items()}
     apps = {

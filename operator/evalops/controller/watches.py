@@ -12,8 +12,11 @@ import kopf
 from evalops.api import GROUP, VERSION
 from evalops.api.gate_result import GateResult
 from evalops.api.kinds import KINDS
+from evalops.api.promotion import LIST_NAME
 from evalops.controller.context import Context, Sighting
+from evalops.controller.gate_results import IMAGE_TARGETS
 from evalops.controller.queue import Key
+from evalops.controller.task_inputs import INPUT_KINDS
 from evalops.kube.api import Body, controller_of
 from evalops.kube.names import MANAGED
 
@@ -32,10 +35,28 @@ def _on_object(context: Context, kind: str, body: Body, is_gone: bool) -> None:
         context.wake(kind, key)
     if kind != "EvalRun" or now.phase not in ("Pending", "Running"):
         context.wake_waiting("EvalRun", key.namespace)
+    if kind != "EvalRun" or is_gone or before is None or before.state != now.state or now.phase != "Running":
+        _wake_promotion(context, kind, key.namespace, body)
+
+
+def _wake_promotion(context: Context, kind: str, namespace: str, body: Body) -> None:
+    if kind in INPUT_KINDS:
+        context.wake_waiting("EvalTask", namespace)
+    if kind == "EvalRun" and (owner := controller_of(body, "EvalTask")):
+        context.wake("EvalTask", Key(namespace, owner["name"]))
+    if kind == "Approval":
+        context.wake("EvalRun", Key(namespace, body["spec"]["gateResult"].partition(".")[0]))
+    target = body["spec"]["target"] if kind == "EvalRun" else {}
+    if kind == "Gate" or target.keys() & IMAGE_TARGETS or "run" in target.get("recorded", {}):
+        context.wake("PromotionList", Key(namespace, LIST_NAME))
 
 
 def _on_gate_result(context: Context, body: Body, _: bool) -> None:
-    context.wake("EvalRun", Key(body["metadata"]["namespace"], body["spec"]["run"]))
+    namespace = body["metadata"]["namespace"]
+    context.wake("EvalRun", Key(namespace, body["spec"]["run"]))
+    context.wake_waiting("Approval", namespace)
+    if body["spec"]["target"]["kind"] in IMAGE_TARGETS:
+        context.wake("PromotionList", Key(namespace, LIST_NAME))
 
 
 def _on_job(context: Context, body: Body, is_gone: bool) -> None:

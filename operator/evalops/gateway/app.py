@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from aiohttp import web
 
+from evalops.gateway.checks import CheckRoutes
 from evalops.gateway.evidence import EvidenceRoutes
 from evalops.gateway.identity import Identities
 from evalops.gateway.replies import explain_errors
@@ -21,4 +22,5 @@ def gateway(api: AsyncApi, store: Store, runs: LiveRuns, uploaded: Callable[[str
     app.add_routes(ShardRoutes(identities, runs).routes())
     app.add_routes(EvidenceRoutes(identities, store).routes())
     app.add_routes(UploadRoutes(identities, store, uploaded).routes())
+    app.add_routes(CheckRoutes(api, identities, store).routes())
     return app

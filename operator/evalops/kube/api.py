@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +17,7 @@ from kubernetes.utils.quantity import parse_quantity
 
 from evalops.api import API_VERSION
 from evalops.api.base import Resource
+from evalops.api.base import moment as moment
 from evalops.errors import InputError, UnavailableError
 from evalops.text import shorten
 
@@ -62,8 +62,9 @@ JOBS = Collection("batch/v1", "jobs")
 ROLE_BINDINGS = Collection("rbac.authorization.k8s.io/v1", "rolebindings")
 
 
-def moment(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp).timestamp()
+def is_observed(body: Body) -> bool:
+    """Whether its status describes its present spec."""
+    return bool(body["status"]["observedGeneration"] == body["metadata"]["generation"])
 
 
 def quantity(amount: str | float) -> Decimal:

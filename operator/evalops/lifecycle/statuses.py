@@ -5,13 +5,22 @@ from enum import IntEnum
 from typing import Any
 
 from evalops.api.base import digest_of
-from evalops.api.gate_result import GateResult, GateResultMetadata, GateResultSpec, GateResultStatus, Pin, TargetPin
-from evalops.api.plan import Conclusion, Ending, Plan
+from evalops.api.gate_result import (
+    GateResult,
+    GateResultMetadata,
+    GateResultSpec,
+    GateResultStatus,
+    ImagePin,
+    Pin,
+    TargetPin,
+)
+from evalops.api.plan import Conclusion, Ending, Plan, PulledImage
 from evalops.api.run import EvalRun, EvalRunStatus, GateState, Progress
 from evalops.api.verdict import FinalOutcome, Verdict
+from evalops.lifecycle.approvals import Decision, unapproved
 from evalops.lifecycle.conditions import Health, health_of
 
-_REASONS: dict[FinalOutcome, str] = {
+REASONS: dict[FinalOutcome, str] = {
     "passed": "Passed",
     "blocked": "Blocked",
     "error": "Error",
@@ -34,11 +43,13 @@ def pending_gate_result(run: EvalRun, gate: str, plan: Plan | None) -> GateResul
     target = plan.candidate.target if plan else run.spec.target
     pinned: dict[str, Any] = {"components": run.spec.components}
     if plan:
+        judging = next(pin for pin in plan.inputs.gates if pin.name == gate)
         pinned = {
             "components": plan.candidate.components,
             "plan_digest": plan.digest,
             "earlier_attempts": plan.earlier_attempts,
-            "gate_digest": next(pin.digest for pin in plan.inputs.gates if pin.name == gate),
+            "gate_digest": judging.digest,
+            "approval": judging.spec.approval,
             "datasets": _pins(plan.inputs.datasets),
             "evaluators": _pins(plan.inputs.evaluators),
             "providers": _pins(plan.inputs.providers),
@@ -62,16 +73,30 @@ def unstarted_verdict(gate: str, ending: Ending) -> Verdict:
     return Verdict(gate=gate, outcome="error", message=f"the run never started: {ending.message}")
 
 
-def gate_result_status(result: GateResult, verdict: Verdict) -> GateResultStatus:
-    reason = _REASONS[verdict.outcome]
-    if verdict.outcome == "passed":
-        health = Health("Ready", reason, verdict.message)
+def explained(verdict: Verdict, decision: Decision) -> str:
+    if decision.name == "noGo":
+        return "; ".join(filter(None, (verdict.message, decision.note)))
+    return f"{decision.note}, although {verdict.message}" if decision.note else verdict.message
+
+
+def gate_result_status(
+    result: GateResult, verdict: Verdict, decision: Decision | None = None, image: PulledImage | None = None
+) -> GateResultStatus:
+    decision = decision or unapproved(verdict)
+    reason, message = REASONS[verdict.outcome], explained(verdict, decision)
+    if decision.is_ready:
+        health = Health("Ready", reason if decision.name == "go" else "Approved", message)
+    elif decision.name == "limitedGo":  # a client that reads only conditions cannot name a scope
+        health = Health("Reconciling", "LimitedGo", message)
     else:
-        health = Health("Reconciling" if verdict.outcome == "approvalRequired" else "Stalled", reason, verdict.message)
+        health = Health("Reconciling" if verdict.outcome == "approvalRequired" else "Stalled", reason, message)
     return GateResultStatus(
         **health.fields(result.metadata.generation, result.status),
         outcome=verdict.outcome,
-        decision="go" if verdict.outcome == "passed" else "noGo",
+        decision=decision.name,
+        scopes=decision.scopes or None,
+        expires_at=decision.expires_at,
+        image=ImagePin(reference=image.reference, digest=image.digest) if image else None,
         rules=verdict.rules or None,
         objections=verdict.objections or None,
     )
@@ -130,7 +155,8 @@ def _final_health(ending: Ending, gates: dict[str, GateResult | None]) -> Health
             first = next(iter(held.values()))
             message = "; ".join(f"gate {gate}: {health.message}" for gate, health in held.items())
             return Health(first.state, first.reason, message)
-    return Health("Ready", "Passed", f"may be promoted under {', '.join(gates)}")
+    reason = "Passed" if all(health.reason == "Passed" for health in healths.values()) else "Approved"
+    return Health("Ready", reason, f"may be promoted under {', '.join(gates)}")
 
 
 class ExitCode(IntEnum):

@@ -10,10 +10,12 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from evalops.api import API_VERSION, GROUP
-from evalops.api.base import Resource
+from evalops.api.base import Metadata, Resource
 from evalops.api.evaluator import Evaluator
 from evalops.api.kinds import KINDS
 from evalops.api.problems import Problem, problems_in
+from evalops.api.run import EvalRun, EvalRunSpec
+from evalops.api.task import EvalTask
 from evalops.errors import InputError
 from evalops.evaluators.vet import vet_evaluator
 from evalops.manifests.documents import Document, read_documents
@@ -22,6 +24,7 @@ from evalops.manifests.overrides import Override, apply_override
 R = TypeVar("R", bound=Resource, covariant=True)
 
 MAX_PROBLEMS = 20
+_OPERATORS_OWN = ("GateResult", "PromotionList")
 _TEXT_FIELDS = {"system", "prompt", "rubric", "program", "source"}  # where `{file: PATH}` may stand
 _METADATA = {"name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"}
 _SERVER_METADATA = {"uid", "generation", "resourceVersion", "creationTimestamp", "managedFields"}
@@ -34,6 +37,20 @@ class Loaded(Generic[R]):
     document: Document  # its body has the overrides, the inlined files and a generated name
 
 
+class _TemplateDocument(Document):
+    """An EvalTask's document, for problems that are placed as in an EvalRun."""
+
+    def explain(self, problem: Problem) -> str:
+        path = ("spec", "template", *problem.path) if problem.path[:1] == ("spec",) else problem.path
+        return super().explain(Problem(path, problem.message))
+
+
+def _as_run(task: EvalTask, document: Document) -> Loaded[Resource]:
+    metadata = Metadata(name=task.name, namespace=task.metadata.namespace, labels=task.run_labels())
+    run = EvalRun(metadata=metadata, spec=EvalRunSpec(**dict(task.spec.template.spec)))
+    return Loaded(run, _TemplateDocument(document.path, document.body, document.node))
+
+
 @dataclass(frozen=True)
 class Manifests:
     objects: list[Loaded[Resource]]
@@ -41,6 +58,18 @@ class Manifests:
 
     def of(self, kind: type[R]) -> list[Loaded[R]]:
         return [Loaded(each.resource, each.document) for each in self.objects if isinstance(each.resource, kind)]
+
+    def with_tasks_as_runs(self) -> "Manifests":
+        """Each EvalTask as one run of its template, under the task's name."""
+        runs = {loaded.resource.name for loaded in self.of(EvalRun)}
+        for task in self.of(EvalTask):
+            if task.resource.name in runs:
+                raise task.document.error(("metadata", "name"), "an EvalRun has this name too; rename one")
+        objects = [
+            _as_run(each.resource, each.document) if isinstance(each.resource, EvalTask) else each
+            for each in self.objects
+        ]
+        return Manifests(objects, self.others)
 
     def config_map(self, name: str) -> Document | None:
         maps = (document for document in self.others if document.kind == "ConfigMap")
@@ -72,7 +101,7 @@ def load_manifests(paths: Sequence[Path], overrides: Sequence[Override] = ()) ->
 def _is_ours(document: Document) -> bool:
     """A run with a mistyped apiVersion must be refused, not passed over."""
     group = document.body["apiVersion"].lower().rpartition("/")[0]
-    if document.kind.lower() == "evalrun" or "evalop" in document.body["apiVersion"].lower():
+    if document.kind.lower() in ("evalrun", "evaltask") or "evalop" in document.body["apiVersion"].lower():
         return True
     return document.kind in KINDS and (not group or bool(difflib.get_close_matches(group, [GROUP], cutoff=0.8)))
 
@@ -81,11 +110,18 @@ def _read(document: Document, overrides: Sequence[Override]) -> Resource:
     body, kind = document.body, KINDS.get(document.kind)
     if body["apiVersion"] != API_VERSION:
         raise document.error(("apiVersion",), f"this must be {API_VERSION}")
-    if kind is None or document.kind == "GateResult":
-        raise document.error(("kind",), f"this must be one of {', '.join(k for k in KINDS if k != 'GateResult')}")
+    if kind is None or document.kind in _OPERATORS_OWN:
+        raise document.error(("kind",), f"this must be one of {', '.join(k for k in KINDS if k not in _OPERATORS_OWN)}")
     body.pop("status", None)
-    if document.kind != "Dataset":
-        _inline_files(document, body.get("spec"), ("spec",))
+    template = (
+        body["spec"].get("template") if document.kind == "EvalTask" and isinstance(body.get("spec"), dict) else None
+    )
+    if isinstance(template, dict):
+        _inline_files(_TemplateDocument(document.path, body, document.node), template.get("spec"), ("spec",))
+        for override in overrides:
+            apply_override(template, override)
+    elif document.kind != "Dataset":
+        _inline_files(document, spec, ("spec",))
     for override in overrides if document.kind == "EvalRun" else ():
         apply_override(body, override)
     problems = _settle_metadata(body.get("metadata"))

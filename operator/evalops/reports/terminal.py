@@ -48,6 +48,8 @@ def describe_run(run: EvalRun, results: Sequence[GateResult], conclusion: Conclu
     headline, colour = _HEADLINES[code]
     if code == ExitCode.PROMOTE and not run.spec.gates:
         headline, colour = "COMPLETED, with no gate", "blue"
+    elif code == ExitCode.PROMOTE and any(result.status.decision != "go" for result in results):
+        headline = "APPROVED"
     lines = [f"{typer.style(run.name, bold=True)}: {typer.style(headline, fg=colour, bold=True)}"]
     if run.status.phase != "Completed" and (ready := run.status.condition("Ready")):
         lines.append(f"  {run.status.phase} ({ready.reason}): {printable(ready.message)}")
@@ -78,6 +80,8 @@ def _figures(summary: Summary) -> Iterator[str]:
 def _gate(result: GateResult) -> Iterator[str]:
     status = result.status
     lifted = f", decision {status.decision}" if status.decision not in ("go", "noGo") else ""
+    lifted += f" for {', '.join(status.scopes)}" if status.scopes else ""
+    lifted += f" until {status.expires_at}" if status.expires_at else ""
     yield f"  Gate {result.spec.gate}: {status.outcome}{lifted}"
     findings = [(objection.outcome, objection.message) for objection in status.objections or ()]
     ordered = sorted(status.rules or (), key=lambda rule: rule.outcome == "passed")

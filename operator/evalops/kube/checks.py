@@ -1,0 +1,89 @@
+"""Promotion checks on a cluster: from live reads, the store and the clock, never from a status's decision."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+
+from evalops.api.fields import name_of
+from evalops.api.gate import Gate
+from evalops.api.gate_result import GateResult
+from evalops.api.plan import PinnedGate
+from evalops.api.promotion import Answer, Question
+from evalops.api.run import EvalRun
+from evalops.kube.api import AsyncApi, Body, Collection, is_observed
+from evalops.kube.approvals import current_decision
+from evalops.lifecycle.approvals import unapproved
+from evalops.lifecycle.history import History, judgement
+from evalops.lifecycle.promotion import Entry, answer, newest, refusal
+from evalops.store.evidence import Evidence
+
+
+class Checks:
+    def __init__(self, api: AsyncApi) -> None:
+        self._api, self._history = api, History()
+
+    async def ask(self, evidence: Evidence, question: Question, runs: list[Body] | None = None) -> Answer:
+        """`runs` are the namespace's EvalRuns, if the caller has just listed them."""
+        api, namespace = self._api, evidence.path
+        # The objects are read before the store, so that a run which is pinned meanwhile is seen in one or the other.
+        runs = await api.items(Collection.of(EvalRun), namespace) if runs is None else runs
+        found = await asyncio.to_thread(newest, question, self._entries(evidence, runs))
+        if isinstance(found, Answer):
+            return found
+        folder = evidence.run(found.uid)
+        judged = await asyncio.to_thread(judgement, folder, question.gate)
+        if not any(run["metadata"]["uid"] == found.uid and "deletionTimestamp" not in run["metadata"] for run in runs):
+            if judged and judged[1].outcome in ("blocked", "error"):
+                return answer(question, found, *judged, unapproved(judged[1]), time.time())
+            return refusal("RunDeleted", f"the newest run, {found.name}, was deleted; run again", found)
+        result, gate = await asyncio.gather(
+            api.get(Collection.of(GateResult), namespace, f"{found.name}.{question.gate}"),
+            api.get(Collection.of(Gate), namespace, question.gate),
+        )
+        if not judged or not result or result["spec"]["runUID"] != found.uid:
+            return refusal("Pending", f"the verdict of run {found.name} is being written", found)
+        pinned, verdict = judged
+        decision = await current_decision(api, result, verdict, pinned.spec.approval, folder)
+        given = answer(question, found, pinned, verdict, decision, time.time())
+        return given if given.is_adverse else _gate_fault(gate, pinned, found) or given
+
+    def _entries(self, evidence: Evidence, runs: list[Body]) -> Iterator[Entry]:
+        """Newest first. A run that is not pinned will start after all that are, unless it has ended."""
+        unpinned = [run for run in runs if not run["status"].get("planDigest")]
+        ended = sorted((run for run in unpinned if run["status"].get("completedAt")), key=_ended_at)
+        yield from (_unpinned(run) for run in unpinned if not run["status"].get("completedAt"))
+        started = {run["metadata"]["uid"]: run["status"].get("startedAt") for run in runs}
+        for entry in self._history.entries(evidence):
+            while ended and _ended_at(ended[-1]) >= (started.get(entry.uid) or entry.answered_at or ""):
+                yield _unpinned(ended.pop())
+            yield entry
+        yield from map(_unpinned, reversed(ended))
+
+
+def _ended_at(run: Body) -> str:
+    return str(run["status"]["completedAt"])
+
+
+def _unpinned(run: Body) -> Entry:
+    spec = run["spec"]
+    target = spec["target"]
+    return Entry(
+        name=run["metadata"]["name"],
+        uid=run["metadata"]["uid"],
+        gates=tuple(map(name_of, spec["gates"])),
+        components=spec["components"],
+        reference=(target.get("container") or target.get("python") or {}).get("image"),
+        has_ended="completedAt" in run["status"],
+        is_pinned=False,
+        inherits="run" in target.get("recorded", {}),
+    )
+
+
+def _gate_fault(gate: Body | None, pinned: PinnedGate, entry: Entry) -> Answer | None:
+    if gate is None or "deletionTimestamp" in gate["metadata"]:
+        return refusal("GateChanged", f"Gate {pinned.name} no longer exists", entry)
+    if not is_observed(gate):
+        return refusal("Pending", f"Gate {pinned.name} has just been edited", entry)
+    if gate["status"].get("digest") != pinned.digest or gate["spec"]["stage"] != "active":
+        return refusal("GateChanged", f"Gate {pinned.name} is no longer what judged run {entry.name}; run again", entry)
+    return None
