@@ -113,10 +113,8 @@ def _read(document: Document, overrides: Sequence[Override]) -> Resource:
     if kind is None or document.kind in _OPERATORS_OWN:
         raise document.error(("kind",), f"this must be one of {', '.join(k for k in KINDS if k not in _OPERATORS_OWN)}")
     body.pop("status", None)
-    template = (
-        body["spec"].get("template") if document.kind == "EvalTask" and isinstance(body.get("spec"), dict) else None
-    )
-    if isinstance(template, dict):
+    spec = body.get("spec")
+    if document.kind == "EvalTask" and isinstance(spec, dict) and isinstance(template := spec.get("template"), dict):
         _inline_files(_TemplateDocument(document.path, body, document.node), template.get("spec"), ("spec",))
         for override in overrides:
             apply_override(template, override)
