@@ -54,20 +54,26 @@ def _takes_objects(endpoint):
             return False
 
 
-@contextmanager
-def serving():
-    """Gives the endpoint, once BUCKET takes objects."""
+def weed_command(folder, address="127.0.0.1"):
+    """The command, and the port at which it will serve S3 on that address."""
     if not (weed := shutil.which("weed", path=environment()["PATH"])):
         (pytest.fail if in_ci() else pytest.skip)("SeaweedFS is not installed: run `make tools`")
     ports = dict(zip(_PORTS, _free_ports(len(_PORTS)), strict=True))
-    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+    command = [
+        *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
+        *("-s3", f"-s3.ip.bind={address}", "-s3.port.iceberg=0", "-volume.max=16", "-master.volumeSizeLimitMB=256"),
+        *(f"-{part}.localSocket={folder}/{part}.sock" for part in ("filer", "s3")),
+        *(f"-{name}={port}" for name, port in ports.items()),
+    ]
+    return command, ports["s3.port"]
+
+
+@contextmanager
+def serving():
+    """Gives the endpoint, once BUCKET takes objects."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("wb") as log:
-        command = [
-            *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
-            *("-s3", "-s3.port.iceberg=0", "-volume.max=16", "-master.volumeSizeLimitMB=256"),
-            *(f"-{part}.localSocket={folder}/{part}.sock" for part in ("filer", "s3")),
-            *(f"-{name}={port}" for name, port in ports.items()),
-        ]
+        command, port = weed_command(folder)
+        endpoint = f"http://127.0.0.1:{port}"
         output = Path(log.name).read_text
         with subprocess.Popen(command, cwd=folder, env=os.environ | KEYS, stdout=log, stderr=log) as server:
 

@@ -51,7 +51,7 @@ def test_a_token_opens_only_its_own_namespace_and_its_own_routes(kube, new_names
     assert status_of("POST", upload, writer, b"cows") == 400
     assert status_of("GET", f"namespaces/{kube.namespace}/files/uploads/{digest}", reader) == 404
     assert status_of("POST", upload, writer, b"rows") == 200
-    assert status_of("GET", f"namespaces/{kube.namespace}/files/uploads/{digest}", reader) == 200
+    assert status_of("GET", f"namespaces/{kube.namespace}/files/uploads/{digest}", reader) == 403  # it may be a holdout
     assert status_of("POST", "shard/results", writer, b"") == 401
     assert status_of("POST", "shard/results", token_of(kube, "default", "evalops.io/runner"), b"") == 403
 

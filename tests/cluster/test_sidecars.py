@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 import yaml
 
+from evalops.cli.options import open_evidence
 from tests.cluster.evaluations import ended, outcome, side_by_side
 from tests.cluster.kube import condition
 from tests.project import ROOT, manifest
@@ -69,6 +70,7 @@ def credentialed():
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "planted"}}
     credential = {"secretKeyRef": {"name": "planted", "key": "key"}}
     return [
+        manifest("EvalPolicy", "secrets", allow={"secrets": ["planted"]}),
         secret | {"stringData": {"key": SECRET, "token": TOKEN}},
         manifest(
             "Provider", "llm", protocol="openai", url="http://llm.invalid", credential=credential, allowContainers=True
@@ -147,8 +149,6 @@ def agents(build_image):
 
 
 def test_the_refund_agent_as_images_and_as_a_function(kube, agents):
-    from evalops.cli.options import open_evidence
-
     runs = {version: yaml.safe_load((AGENT / f"cluster/{version}.yaml").read_text()) for version in agents}
     for version, run in runs.items():
         run["spec"]["target"]["container"]["image"] = agents[version]

@@ -75,15 +75,17 @@ class Context:
         """Writes the status if it changed, and an Event if its reason did."""
         written = await self.api.put_status(Collection.of(kind), body, status.dump())
         if written is not body:
-            self._wake_judges(written)
+            self._wake_dependents(written)
         before = health_of(status_of(body, type(status)))
         if (health := health_of(status)) and (before is None or before.reason != health.reason):
             await self._announce(body, health)
         return written
 
-    def _wake_judges(self, changed: Body) -> None:
-        """A calibration rests on a Provider, a Dataset and a run of its own."""
+    def _wake_dependents(self, changed: Body) -> None:
+        """A fetch rests on a Provider, and a calibration on a Provider, a Dataset and a run of its own."""
         metadata = changed["metadata"]
+        if changed["kind"] == "Provider":
+            self.wake_waiting("Dataset", metadata["namespace"])
         has_ended = changed["status"].get("phase") in get_args(FinalPhase)
         if changed["kind"] in ("Provider", "Dataset") or (
             has_ended and CALIBRATION_LABEL in metadata.get("labels", ())

@@ -20,7 +20,7 @@ from evalops.store.lines import read_lines
 WITHHELD = "[withheld]"
 UNSAID = "the cause is withheld, since it may quote a holdout or redTeam case"
 _SHOWN_FIELDS = ("id", "tags", "scenario")  # the free text that everyone sees
-_CONDITION_FAULT = re.compile(r'(on case ".*?"), .*', re.DOTALL)
+_CONDITION_FAULT = re.compile(r"(on case .*?), condition .*", re.DOTALL)
 
 
 class _Reading(Model):
