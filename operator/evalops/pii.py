@@ -119,6 +119,15 @@ _NUMBERS = (
         r"[^\d\n]{0,16}+(?!\d{4}-\d\d-\d\d)(\d(?:[ -]?\d){6,14})(?!\d)",
     ),
 )
+TRACED = "[redacted {}]"  # what stands for a sighting in a stored trace
+# So that a check of a stored trace finds what production said, though the value itself is gone.
+_TRACED = tuple(
+    _shape(kind, f"({re.escape(TRACED.format(kind))})") for kind in (_EMAIL.kind, "IBAN", _CARD, _ID, _PHONE, _KEY)
+)
+_KEY_STARTS = r"sk-|[sr]k_[lt]|AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|eyJ|-----BEGIN"
+# For RE2. Text that does not match has no sighting, other than those of _TRACED.
+HINT = rf"@|{_KEY_STARTS}|" + r"\d(?:(?:[ ().-]|\\[nrt]|[^\x00-\x7f]){0,2}\d){5}|[\x{ff01}-\x{ff5e}\x{2010}-\x{2013}]"
+_SOME_KEY = re.compile(_KEY_STARTS)
 _SOME_NUMBER = re.compile(r"\d(?:[ ().-]{0,2}\d){5}", re.ASCII)  # every one of _NUMBERS has it
 
 _ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")
@@ -134,7 +143,12 @@ def find_pii(text: str) -> Iterator[Sighting]:
         text = text.translate(_PLAIN)
     if "\\" in text:  # in JSON, the letters of an escape would join the value after it
         text = _ESCAPE.sub(lambda escape: " " * len(escape[0]), text)
-    shapes = (*([_EMAIL] if "@" in text else ()), *_SECRETS, *(_NUMBERS if _SOME_NUMBER.search(text) else ()))
+    shapes = (
+        *([_EMAIL] if "@" in text else ()),
+        *(_SECRETS if _SOME_KEY.search(text) else ()),
+        *(_NUMBERS if _SOME_NUMBER.search(text) else ()),
+        *(_TRACED if "[redacted " in text else ()),
+    )
     for kind, pattern, confirm in shapes:
         position = 0
         while match := pattern.search(text, position):
@@ -145,11 +159,11 @@ def find_pii(text: str) -> Iterator[Sighting]:
                 position = match.start() + 1
 
 
-def redact(text: str) -> str:
+def redact(text: str, marker: str = "[{}]") -> str:
     """With each sighting replaced by its kind, as in `[card number]`."""
     parts, position = [], 0
     for kind, start, end in sorted(find_pii(text), key=lambda sighting: (sighting.start, -sighting.end)):
         if start >= position:
-            parts.append(f"{text[position:start]}[{kind}]")
+            parts.append(text[position:start] + marker.format(kind))
         position = max(position, end)
     return "".join(parts) + text[position:]

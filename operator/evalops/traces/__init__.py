@@ -1,0 +1,1 @@
+"""Production traces: read from OTLP, sampled, redacted, stored, and turned into cases."""

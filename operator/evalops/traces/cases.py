@@ -1,0 +1,168 @@
+"""One trace's spans as a dataset's row. The order in which they come, and repeats of them, make no difference."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from evalops.traces.conventions import AMOUNTS, Step, first, number, parsed
+from evalops.traces.spans import Span, highest
+
+Row = dict[str, Any]
+
+_FEEDBACK_EVENT, _FEEDBACK_NAME = "gen_ai.evaluation.result", "user_feedback"
+_OWN_METADATA = "evalops.metadata."
+_RESOURCE = {"service": "service.name", "version": "service.version", "environment": "deployment.environment.name"}
+
+
+class _Tree:
+    def __init__(self, spans: Iterable[Span]) -> None:
+        distinct = {span.id: span for span in sorted(spans, key=lambda span: span.end)}
+        self.steps = [Step(span) for span in sorted(distinct.values(), key=lambda span: (span.start, span.id))]
+        self.children: defaultdict[Step, list[Step]] = defaultdict(list)
+        below = defaultdict(list)
+        for step in self.steps:
+            below[step.span.parent].append(step)
+        # A span whose parent never came stands at the top, and so does one of a cycle.
+        starts = sorted(self.steps, key=lambda step: (step.span.parent in distinct, step.span.parent != ""))
+        self.tops: list[Step] = []
+        self.downwards: dict[Step, Step | None] = {}  # each with its parent, which comes before it
+        for top in (step for step in starts if step not in self.downwards):
+            self.tops.append(top)
+            self.downwards[top], pending = None, [top]
+            for step in pending:
+                self.children[step] = [child for child in below[step.span.id] if child not in self.downwards]
+                self.downwards.update(dict.fromkeys(self.children[step], step))
+                pending += self.children[step]
+        self.root = self.tops[0]
+
+    def stated(self, name: str) -> Any:
+        return next((value for step in self.downwards if (value := step.span.stated(name)) is not None), None)
+
+
+def _total(tree: _Tree, amount: str) -> float | None:
+    """Wrappers repeat or add up what is below them, but a model call that encloses a tool omits the tool's calls."""
+    totals: dict[Step, tuple[float, float, bool]] = {}  # its own calls, those inside tools, and whether one is unknown
+    for step in reversed(tree.downwards):
+        below = [totals[child] for child in tree.children[step]]
+        direct, in_tools = sum(each[0] for each in below), sum(each[1] for each in below)
+        lacking = any(each[2] for each in below)
+        if (own := step.amount(amount)) is not None:
+            direct, lacking = max(direct, own if step.kind == "model" else own - in_tools), False
+        elif step.kind == "model" and not direct:
+            lacking = True
+        totals[step] = (0, direct + in_tools, lacking) if step.kind == "tool" else (direct, in_tools, lacking)
+    tops = [totals[top] for top in tree.tops]
+    if any(each[2] for each in tops) or all(step.amount(amount) is None for step in tree.steps):
+        return None
+    return sum(each[0] + each[1] for each in tops)
+
+
+def _tool_calls(tree: _Tree, models: list[Step]) -> list[Row] | None:
+    """Those that have a span, and those that a model asked for and that have none. None if they are not known."""
+    calls: list[tuple[int, Row]] = []
+    unclaimed: defaultdict[str, list[tuple[Any, Row]]] = defaultdict(list)
+    for step in (step for step in tree.steps if step.kind == "tool"):
+        call, parent = step.tool_call(), tree.downwards[step]
+        if not (parent and parent.kind == "tool" and parent.tool_call()["name"] == call["name"]):
+            calls.append((step.span.start, call))
+            unclaimed[call["name"]].append((step.call_id, call))
+    if not calls and models and not any(step.outputs for step in models):
+        return None
+    results = {str(said.get("tool_call_id")): said["content"] for step in models for said in step.inputs}
+    for step in models:
+        if any(child.kind == "model" and child.outputs for child in tree.children[step]):
+            continue
+        for asked in (asked for message in step.outputs for asked in message.get("tool_calls", ())):
+            name, spans = asked["function"]["name"], unclaimed[asked["function"]["name"]]
+            if spans:
+                call = spans.pop(next((n for n, each in enumerate(spans[:64]) if each[0] == asked["id"]), 0))[1]
+            else:
+                calls.append((step.span.end, call := {"name": name, "arguments": None, "result": None}))
+            if call["arguments"] is None:
+                call["arguments"] = parsed(asked["function"]["arguments"])
+            if call["result"] is None and asked["id"] is not None:
+                call["result"] = parsed(results.get(str(asked["id"])))
+    return [call for _, call in sorted(calls, key=lambda timed: timed[0])]
+
+
+def _retrieved(tree: _Tree) -> list[Row] | None:
+    found = [step.documents() for step in tree.steps if step.kind == "retrieval"]
+    return None if not found or None in found else [document for each in found for document in each or ()]
+
+
+def _feedback(tree: _Tree) -> float | None:
+    """The latest, from 0 to 1."""
+    given = []
+    for step in tree.steps:
+        given.append(step.fields.get("evalops.feedback"))
+        for event in step.span.events:
+            if event.name == _FEEDBACK_EVENT and event.attributes.get("gen_ai.evaluation.name") == _FEEDBACK_NAME:
+                given.append(event.attributes.get("gen_ai.evaluation.score.value"))
+    return next((score for score in map(number, reversed(given)) if score is not None and score <= 1), None)
+
+
+def _metadata(tree: _Tree, models: list[Step]) -> Row:
+    named = (first(step.fields, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name") for step in models)
+    own = {
+        key.removeprefix(_OWN_METADATA): value
+        for step in reversed(tree.downwards)
+        for key, value in step.fields.items()
+        if key.startswith(_OWN_METADATA)
+    }
+    return own | _present(
+        {name: tree.stated(attribute) for name, attribute in _RESOURCE.items()}
+        | {"traceId": tree.root.span.trace, "spans": len(tree.steps), "model": next(filter(None, named), None)}
+        | {"feedback": _feedback(tree), "failed": tree.root.span.error is not None}
+    )
+
+
+def _present(fields: Row) -> Row:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _exchange(tree: _Tree, models: list[Step]) -> tuple[Any, str | None, list[Row] | None]:
+    """The input, the output and the messages."""
+    root = tree.root
+    spoken = [step for step in models if step.inputs or step.outputs] or models
+    # With no model call, the outermost span that is neither a tool nor a search speaks for the trace.
+    others = [step for step in tree.downwards if step.kind is None and step.question() is not None][:1]
+    opening = next(iter(spoken or others), root)
+    closing = max(spoken or others, key=lambda step: step.span.end, default=root)
+    question = opening.question() if root.question() is None else root.question()
+    if root.reply() is None and root.span.error is not None:  # what a model said on the way was never the answer
+        return question, None, None
+    reply = closing.reply() if root.reply() is None else root.reply()
+    return question, reply, (closing.inputs + closing.outputs) or None
+
+
+def row_of(spans: Iterable[Span], is_whole: bool = True) -> Row | None:
+    """None for a trace that has nothing to do with a model, such as a health check's."""
+    tree = _Tree(spans)
+    if is_whole and not any(step.is_generative for step in tree.steps):
+        return None
+    models = [step for step in tree.steps if step.kind == "model"]
+    question, reply, messages = _exchange(tree, models)
+    scenario, root = tree.stated("evalops.scenario"), tree.root.span
+    row = {
+        "id": root.trace,
+        "input": question,
+        "context": parsed(tree.stated("evalops.context")),
+        "risk": highest(*(step.span.risk for step in tree.steps)),
+        "scenario": None if scenario is None else str(scenario),
+        "metadata": _metadata(tree, models),
+    }
+    if not is_whole:  # with no answer, it counts as unknown
+        return _present(row | {"input": question or "(part of this trace was not stored)"})
+    totals = {name: total for name in AMOUNTS if (total := _total(tree, name)) is not None}
+    timed = [root] if not root.parent else [top.span for top in tree.tops]
+    start, end = min(span.start for span in timed), max(span.end for span in timed)
+    trace = {"messages": messages, "toolCalls": _tool_calls(tree, models), "retrieved": _retrieved(tree)}
+    if trace["toolCalls"] is None:  # or none would follow from messages that lack the replies
+        trace["messages"] = None
+    row |= {
+        "output": reply,
+        "trace": _present(trace | {"state": parsed(tree.stated("evalops.state"))}),
+        "usage": {name: total if name == "cost" else round(total) for name, total in totals.items()} or None,
+        "latency": (end - start) / 1e9 if 0 < start <= end < 2**64 else None,
+    }
+    return _present(row)
