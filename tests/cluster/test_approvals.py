@@ -223,3 +223,28 @@ def test_an_approval_expires_while_the_operator_is_down(kube, system, project, b
         assert checked(project, kube, "refund-release", "--image", image) == "ApprovalRequired"
     decided(kube, "rc.refund-release", "noGo")
     with_reason(kube, "approval", "brief", "Expired")
+
+
+@pytest.mark.disruptive
+def test_what_was_made_while_admission_was_off_never_counts(kube, system, project):
+    def enforce(action):
+        patch = json.dumps({"spec": {"validationActions": [action]}})
+        system.kubectl("patch", "validatingadmissionpolicybinding", "evalops-approvals", "--patch", patch)
+
+    def check():
+        return checked(project, kube, "release", "--component", "v=1")
+
+    let_approve(kube)
+    kube.apply(*definitions(WRONG)[:2], gate("release", "requireApproval"), run("rc", components={"v": "1"}))
+    ended(kube, "rc")
+    enforce("Audit")
+    try:
+        kube.until(lambda: not approve(kube, "forged", "rc.release", approver="bob").returncode, "admission to stop")
+        with_reason(kube, "approval", "forged", "Unverified")
+        assert check() == "ApprovalRequired"
+    finally:
+        enforce("Deny")
+        time.sleep(4)  # until then, no Approval is trusted
+    assert check() == "ApprovalRequired"
+    approve(kube, "honest", "rc.release")
+    assert check() == "Approved"

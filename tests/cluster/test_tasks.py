@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -126,8 +127,8 @@ def test_a_task_follows_its_inputs_and_only_its_own_run(new_namespace, project):
         assert condition(kube.get("evaltask", "task"), "Stalled")["reason"] == "Suspended"
 
     def schedule(kube):
-        kube.apply(*definitions(RIGHT), task(schedule="* * * * * *", historyLimit=0))
-        with every_version(kube, "evaltasks") as tasks, every_version(kube, "evalruns") as runs:
+        with every_version(kube, "evalruns") as runs, every_version(kube, "evaltasks") as tasks:
+            kube.apply(*definitions(RIGHT), task(schedule="*/2 * * * * *", historyLimit=0))
             kube.until(lambda: len([e for e in kube.items("events") if e["reason"] == "Starting"]) >= 3, "three runs")
             kube.kubectl("patch", "evaltask", "task", "--type=merge", '--patch={"spec": {"suspend": true}}')
         unfinished = set()
@@ -136,8 +137,11 @@ def test_a_task_follows_its_inputs_and_only_its_own_run(new_namespace, project):
             assert len(unfinished) <= 1
         for each in tasks:
             if argo_health(each) == "Healthy":
-                assert each["status"]["run"]["name"] in condition(each, "Ready")["message"]
+                version = int(each["metadata"]["resourceVersion"])
+                before = [one["metadata"] for one in runs if int(one["metadata"]["resourceVersion"]) < version]
+                assert each["status"]["run"]["name"] == list(dict.fromkeys(one["name"] for one in before))[-1]
         assert len({each["metadata"]["name"] for each in runs}) >= 2
+        assert "Healthy" in map(argo_health, tasks)
 
     def history(kube):
         kube.apply(*definitions(RIGHT), task(labels={"branch": "main"}, historyLimit=0))
@@ -151,7 +155,26 @@ def test_a_task_follows_its_inputs_and_only_its_own_run(new_namespace, project):
         kept = {baseline["name"], current["name"]}
         kube.until(lambda: {each["metadata"]["name"] for each in kube.items("evalruns")} == kept, "old runs to go")
 
-    side_by_side(*(lambda step=step: step(new_namespace()) for step in (edits, schedule, history)))
+    def by_helm(kube):
+        """A run that is made anew under its name, and a task of which only the Gate changes."""
+        project.write("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n")
+
+        def upgrade(least, subject):
+            gate = manifest("Gate", "release", rules=[{"name": "rate", "metric": "passRate", "min": least}])
+            project.write("chart/templates/all.yaml", [*definitions(WRONG)[:2], gate, subject])
+            done = kube.helm(
+                "upgrade", "--install", "app", project.folder / "chart", "--wait", "--timeout=40s", check=False
+            )
+            assert "deadline" not in done.stderr
+            return done.returncode == 0
+
+        assert upgrade(0, run("same"))
+        kube.kubectl("delete", "evalrun", "same")
+        assert not upgrade(1, run("same"))
+        assert upgrade(0, task())
+        assert not upgrade(1, task())
+
+    side_by_side(*(partial(step, new_namespace()) for step in (edits, schedule, history, by_helm)))
 
 
 @pytest.mark.disruptive
@@ -167,8 +190,13 @@ def test_the_cluster_refuses_a_labelled_deployment_without_a_verdict(kube, syste
         good, bad = pulled(kube, "good"), pulled(kube, "bad")
         kube.until(lambda: not refusal(kube, deployment(good)) and refusal(kube, deployment(bad)), "the policy")
         assert "no Ready verdict" in refusal(kube, deployment(bad))
+        rescored = candidate("rescored", None)
+        rescored["spec"]["target"] = {"recorded": {"run": "good"}}
+        kube.apply(rescored)
+        assert pulled(kube, ended(kube, "rescored")["metadata"]["name"]) == good
         assert "by digest" in refusal(kube, deployment(agents[0]))
         assert not refusal(kube, deployment(bad, labelled=False))
+        kube.until(lambda: not refusal(kube, deployment(good)), "the rescored run to speak for the image")
         with_init = deployment(good, initContainers=[{"name": "setup", "image": bad}])
         assert "no Ready verdict" in refusal(kube, with_init)
         with_init["metadata"]["annotations"] = {"evalops.io/unevaluated": "setup"}
@@ -176,7 +204,7 @@ def test_the_cluster_refuses_a_labelled_deployment_without_a_verdict(kube, syste
 
         kube.apply(deployment(good))
         assert "no Ready verdict" in refusal(kube, deployment(bad, labelled=False))
-        kube.kubectl("delete", "evalrun", "good")
+        kube.kubectl("delete", "evalrun", "rescored")
         other = deployment(good) | {"metadata": {"name": "other", "labels": {"evalops.io/gate": "refund-release"}}}
         kube.until(lambda: refusal(kube, other), "the image to be taken off the list")
         kube.kubectl("scale", "deployment/refund-agent", "--replicas=1")

@@ -111,8 +111,6 @@ def _standing(cluster: Cluster, approval: Approval) -> Health:
     try:
         standing = patiently(look)
     except RetryError:
-        raise UnavailableError(
-            f"approval/{approval.name} is made, but no operator read it; {NO_OPERATOR}"
-        ) from None
+        raise UnavailableError(f"approval/{approval.name} is made, but no operator read it; {NO_OPERATOR}") from None
     assert standing
     return standing

@@ -1,6 +1,5 @@
 """`evalops wait`."""
 
-import math
 import re
 import sys
 import time
@@ -13,7 +12,7 @@ from evalops.api.base import Resource, moment
 from evalops.api.fields import DURATION_PATTERN, PATTERN_ADVICE, seconds
 from evalops.api.kinds import KINDS
 from evalops.api.plan import Conclusion
-from evalops.api.run import EvalRun
+from evalops.api.run import EvalRun, EvalRunSpec
 from evalops.api.task import EvalTask, TaskInput
 from evalops.cli.cluster import Cluster, checked_name, read
 from evalops.cli.options import NamespaceOption, Output
@@ -57,6 +56,7 @@ def run_of_task(cluster: Cluster, name: str, limit: float | None) -> EvalRun:
     while True:
         if (task := cluster.get(EvalTask, name)) is None:
             raise UnavailableError(f"task {name} was deleted, so it has no verdict")
+        limit = limit or _default_limit(task.spec.template.spec)
         health = health_of(task.status) if task.status.observed_generation == task.metadata.generation else None
         follows_run = health is not None and health.message.startswith("run ")
         if health and (not follows_run or all(_is_current(cluster, each) for each in task.status.inputs or ())):
@@ -66,7 +66,7 @@ def run_of_task(cluster: Cluster, name: str, limit: float | None) -> EvalRun:
                 return run
             if health.state == "Stalled" and not follows_run:
                 raise UnavailableError(f"task {name} has no run ({health.reason}): {health.message}")
-        if time.monotonic() > min(limit or math.inf, answered + UNANSWERED_SECONDS):
+        if time.monotonic() > min(limit, answered + UNANSWERED_SECONDS):
             state = health.message if health else f"no operator has taken it up; {NO_OPERATOR}"
             raise UnavailableError(f"stopped waiting for task {name}: {state}")
         time.sleep(POLL_SECONDS)
@@ -110,10 +110,14 @@ def await_verdicts(
     raise typer.Exit(exit_code(ended))
 
 
+def _default_limit(spec: EvalRunSpec) -> float:
+    """The operator keeps a run's deadlines, so this one passes only if the operator has gone."""
+    return time.monotonic() + seconds(spec.execution.start_deadline) + 2 * seconds(spec.execution.deadline) + 3600
+
+
 def _ended(cluster: Cluster, run: EvalRun, limit: float | None, while_pending: Callable[[], None]) -> EvalRun:
-    execution, answered, said = run.spec.execution, time.monotonic(), ""
-    # The operator keeps the run's deadlines, so this one passes only if the operator has gone.
-    limit = limit or answered + seconds(execution.start_deadline) + 2 * seconds(execution.deadline) + 3600
+    answered, said = time.monotonic(), ""
+    limit = limit or _default_limit(run.spec)
     with progress_bar(run.name) as show:
         while True:
             run, trouble = _look(cluster, run)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from evalops.api.gate_result import GateResult, GateResultStatus
+from evalops.api.gate_result import GateResult, GateResultStatus, ImagePin
 from evalops.api.plan import Plan
 from evalops.api.run import EvalRun
 from evalops.api.verdict import Verdict
@@ -16,6 +16,7 @@ from evalops.errors import InputError, UnavailableError
 from evalops.kube.api import ApiError, Body, Collection, controller_of, moment, owner_reference
 from evalops.kube.approvals import current_decision
 from evalops.kube.names import MANAGED, RUN_LABEL
+from evalops.lifecycle.history import History
 from evalops.lifecycle.statuses import gate_result_status, pending_gate_result
 
 RESULTS = Collection.of(GateResult)
@@ -84,7 +85,9 @@ async def _decided(context: Context, body: Body, result: GateResult, verdict: Ve
     if decision.counted:
         first_expiry = min(moment(approval.spec.expires_at) for approval in decision.counted)
         context.wake("EvalRun", Key(namespace, spec.run), first_expiry - time.time())
-    image = await asyncio.to_thread(evidence.image) if spec.target.kind in IMAGE_TARGETS else None
+    # As promotion checks see it, so a rescored run shows its source's.
+    entry = await asyncio.to_thread(History().entry, evidence) if spec.target.kind in IMAGE_TARGETS else None
+    image = ImagePin(reference=str(entry.reference), digest=entry.digest) if entry and entry.digest else None
     return gate_result_status(result, verdict, decision, image)
 
 

@@ -1,7 +1,5 @@
 """What an EvalTask's template refers to, and how its status is kept from lagging behind theirs."""
 
-import asyncio
-
 from evalops.api.base import Resource, Status
 from evalops.api.fields import name_of, refers_to
 from evalops.api.kinds import KINDS
@@ -27,10 +25,11 @@ async def current_inputs(context: Context, task: EvalTask) -> list[TaskInput]:
     """From live reads. Raises UnreadyError."""
     spec, namespace = task.spec.template.spec, task.metadata.namespace
     named = {"Dataset": spec.datasets, "Evaluator": spec.evaluators, "Gate": spec.gates}
-    bodies = await asyncio.gather(*(_read(context, namespace, kind, each) for kind in named for each in named[kind]))
+    # In turn, so that the same fault is reported each time.
+    bodies = [await _read(context, namespace, kind, each) for kind in named for each in named[kind]]
     judges = (body["spec"].get("judge") or body["spec"].get("pairwise") for body in bodies)
     providers = sorted({*spec.target.providers(), *(judge["provider"] for judge in judges if judge)})
-    bodies += await asyncio.gather(*(_read(context, namespace, "Provider", name) for name in providers))
+    bodies += [await _read(context, namespace, "Provider", name) for name in providers]
     return [
         TaskInput(
             kind=body["kind"],

@@ -26,7 +26,10 @@ async def guarded_since(api: AsyncApi) -> float | None:
     )
     if not policy or not binding or "Deny" not in binding["spec"]["validationActions"]:
         return None
-    return max(moment(each["metadata"]["creationTimestamp"]) for each in (policy, binding)) + _TAKES_EFFECT_SECONDS
+    # The binding may have let anything through until its last edit.
+    edits = (entry for entry in binding["metadata"].get("managedFields", ()) if "f:spec" in entry.get("fieldsV1", ()))
+    times = [each["metadata"]["creationTimestamp"] for each in (policy, binding)]
+    return max(map(moment, times + [entry["time"] for entry in edits if "time" in entry])) + _TAKES_EFFECT_SECONDS
 
 
 async def current_decision(

@@ -14,7 +14,7 @@ from evalops.api.gate_result import (
     Pin,
     TargetPin,
 )
-from evalops.api.plan import Conclusion, Ending, Plan, PulledImage
+from evalops.api.plan import Conclusion, Ending, Plan
 from evalops.api.run import EvalRun, EvalRunStatus, GateState, Progress
 from evalops.api.verdict import FinalOutcome, Verdict
 from evalops.lifecycle.approvals import Decision, unapproved
@@ -80,7 +80,7 @@ def explained(verdict: Verdict, decision: Decision) -> str:
 
 
 def gate_result_status(
-    result: GateResult, verdict: Verdict, decision: Decision | None = None, image: PulledImage | None = None
+    result: GateResult, verdict: Verdict, decision: Decision | None = None, image: ImagePin | None = None
 ) -> GateResultStatus:
     decision = decision or unapproved(verdict)
     reason, message = REASONS[verdict.outcome], explained(verdict, decision)
@@ -96,7 +96,7 @@ def gate_result_status(
         decision=decision.name,
         scopes=decision.scopes or None,
         expires_at=decision.expires_at,
-        image=ImagePin(reference=image.reference, digest=image.digest) if image else None,
+        image=image,
         rules=verdict.rules or None,
         objections=verdict.objections or None,
     )
