@@ -50,7 +50,7 @@ spec:
             type: object
             properties:
               quota:
-                description: Runs over quota queue.
+                description: Runs over quota queue. Runs that can never fit fail.
                 type: object
                 default: {}
                 properties:
@@ -58,6 +58,125 @@ spec:
                     description: The most runs under way at once.
                     type: integer
                     minimum: 0
+                  pods:
+                    description: The most runner pods at once.
+                    type: integer
+                    minimum: 0
+                  cost:
+                    description: The most that targets and judges may cost.
+                    type: object
+                    required:
+                    - amount
+                    - per
+                    properties:
+                      amount:
+                        description: In the currency of the Providers' prices.
+                        type: number
+                        minimum: 0
+                      per:
+                        description: The window, which ends now. A run's cost leaves it this long after its end.
+                        type: string
+                        pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                        maxLength: 32
+              max:
+                description: A default gives way. A run that asks for more fails.
+                type: object
+                default: {}
+                properties:
+                  deadline:
+                    description: The longest execution.deadline.
+                    type: string
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
+                  startDeadline:
+                    description: The longest that a run's pods may be stuck.
+                    type: string
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
+                  resources:
+                    description: The most that one container may have.
+                    type: object
+                    default: {}
+                    maxProperties: 32
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+              allow:
+                description: What a run's pods may use.
+                type: object
+                default: {}
+                properties:
+                  images:
+                    description: Globs of images. `*` stops at a slash and `**` does not. By default, any.
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 512
+                  secrets:
+                    description: Secrets that a run itself may name, pull secrets too. By default, none.
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 512
+              pod:
+                description: What every runner pod gets.
+                type: object
+                default: {}
+                properties:
+                  runtimeClassName:
+                    description: As in a pod's spec.
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                  nodeSelector:
+                    description: Added to the run's own, which may not contradict it.
+                    type: object
+                    default: {}
+                    maxProperties: 32
+                    additionalProperties:
+                      type: string
+                  tolerations:
+                    description: Added to the run's own.
+                    type: array
+                    default: []
+                    maxItems: 32
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The taint's key.
+                          type: string
+                          maxLength: 317
+                        operator:
+                          description: How the value is compared.
+                          type: string
+                          enum:
+                          - Exists
+                          - Equal
+                        value:
+                          description: The taint's value.
+                          type: string
+                          maxLength: 63
+                        effect:
+                          description: Its effect.
+                          type: string
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                        tolerationSeconds:
+                          description: How long a NoExecute taint is tolerated.
+                          type: integer
+                  labels:
+                    description: Put on the Job and its pods.
+                    type: object
+                    default: {}
+                    maxProperties: 32
+                    additionalProperties:
+                      type: string
           status:
             description: Whether the spec is usable.
             type: object

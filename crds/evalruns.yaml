@@ -75,7 +75,8 @@ spec:
                 has(oldSelf.components) && (!has(self.components) || self.components == oldSelf.components)) && (has(self.baseline)
                 == has(oldSelf.baseline) && (!has(self.baseline) || self.baseline == oldSelf.baseline)) && (has(self.repeats)
                 == has(oldSelf.repeats) && (!has(self.repeats) || self.repeats == oldSelf.repeats)) && (has(self.select) ==
-                has(oldSelf.select) && (!has(self.select) || self.select == oldSelf.select)) && (has(self.execution) == has(oldSelf.execution)
+                has(oldSelf.select) && (!has(self.select) || self.select == oldSelf.select)) && (has(self.budget) == has(oldSelf.budget)
+                && (!has(self.budget) || self.budget == oldSelf.budget)) && (has(self.execution) == has(oldSelf.execution)
                 && (!has(self.execution) || self.execution == oldSelf.execution))
             - message: 'a cancelled run cannot go on: apply it under a new name'
               rule: self.cancel || !oldSelf.cancel
@@ -510,6 +511,20 @@ spec:
                     description: The most cases to keep, stable by id.
                     type: integer
                     minimum: 1
+              budget:
+                description: For target and judges together. A run past it stops, and fails.
+                type: object
+                properties:
+                  cost:
+                    description: In the currency of the Providers' prices.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                  tokens:
+                    description: Input and output tokens.
+                    type: integer
+                    minimum: 0
+                    exclusiveMinimum: true
               execution:
                 description: Shards, deadlines, retries and pods.
                 type: object
@@ -549,6 +564,18 @@ spec:
                     default: 10m
                     pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
                     maxLength: 32
+                  queueDeadline:
+                    description: How long the run may be queued, which no other deadline counts.
+                    type: string
+                    default: 24h
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
+                  priority:
+                    description: Higher ones leave the namespace's queue first.
+                    type: integer
+                    default: 0
+                    minimum: -1000
+                    maximum: 1000
                   retries:
                     description: How often a failed call is tried again, and a failed pod.
                     type: integer
@@ -687,6 +714,7 @@ spec:
                 type: string
                 enum:
                 - Pending
+                - Queued
                 - Running
                 - Completed
                 - Failed
@@ -704,6 +732,21 @@ spec:
                   total:
                     description: Results that the run will have.
                     type: integer
+              queue:
+                description: While it is Queued.
+                type: object
+                required:
+                - since
+                properties:
+                  since:
+                    description: When this wait began.
+                    type: string
+                  position:
+                    description: Its place in the namespace's queue. Past 10 it is rounded up.
+                    type: integer
+              heldSeconds:
+                description: How long Kueue or a ResourceQuota held its Job before now.
+                type: integer
               planDigest:
                 description: The digest of all that the run pinned at its start.
                 type: string

@@ -3,11 +3,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 from tests.cluster.kube import Kube, condition
 from tests.project import ROOT, evaluation, manifest
 
 EXAMPLE = ROOT / "examples/refund-recorded"
+UNFINISHED = ("Pending", "Queued", "Running")
 RIGHT = [{"input": "1 + 1", "expected": "2", "output": "2"}]
 WRONG = [{"input": "1 + 1", "expected": "2", "output": "3"}]
 
@@ -59,6 +61,11 @@ def model_run(name, model, provider="llm", **execution):
 
 
 def provider(url, name="llm", **spec):
+    address = urlsplit(url)
+    if address.hostname.replace(".", "").isdecimal():  # the node's, which no run reaches by default
+        spec.setdefault(
+            "egress", [{"to": [{"ipBlock": {"cidr": f"{address.hostname}/32"}}], "ports": [{"port": address.port}]}]
+        )
     return manifest("Provider", name, protocol="openai", url=f"{url}/v1", **spec)
 
 
@@ -67,12 +74,19 @@ def report_of(server):
 
 
 def ended(kube, name, timeout=90):
-    return kube.wait("evalrun", name, lambda found: found["status"]["phase"] not in ("Pending", "Running"), timeout)
+    return kube.wait("evalrun", name, lambda found: found["status"]["phase"] not in UNFINISHED, timeout)
 
 
 def with_reason(kube, kind, name, reason):
     """The Ready condition, once it has this reason."""
     return condition(kube.wait(kind, name, lambda found: condition(found, "Ready")["reason"] == reason), "Ready")
+
+
+def assert_stalled(kube, name, reason, *words):
+    stalled = condition(ended(kube, name), "Stalled")
+    assert stalled.get("reason") == reason, (name, kube.get("evalrun", name)["status"])
+    assert all(word in stalled["message"] for word in words), stalled
+    assert outcome(kube, name) == "error"
 
 
 def done_at_least(kube, name, count):

@@ -44,6 +44,10 @@ class Execution(Model):
     case_timeout: Duration = Field("120s", description="How long the target's calls for one case may take in all.")
     deadline: Duration = Field("6h", description="How long the run may take, once it has started.")
     start_deadline: Duration = Field("10m", description="How long the run may wait for its references or its pods.")
+    queue_deadline: Duration = Field(
+        "24h", description="How long the run may be queued, which no other deadline counts."
+    )
+    priority: int = Field(0, ge=-1000, le=1000, description="Higher ones leave the namespace's queue first.")
     retries: int = Field(4, ge=0, le=20, description="How often a failed call is tried again, and a failed pod.")
     stop_when_blocked: bool = Field(False, description="Stop as soon as no remaining result could save a gate.")
     resources: Resources = Field(default_factory=Resources, description="The runner container's requests and limits.")

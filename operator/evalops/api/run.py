@@ -12,7 +12,7 @@ from evalops.api.targets import Target
 from evalops.api.verdict import EvaluatorSummary, GateOutcome, Summary
 
 FinalPhase = Literal["Completed", "Failed", "Cancelled"]
-Phase = Literal["Pending", "Running"] | FinalPhase
+Phase = Literal["Pending", "Queued", "Running"] | FinalPhase
 
 
 def _unchanged(*fields: str) -> Validation:
@@ -21,6 +21,11 @@ def _unchanged(*fields: str) -> Validation:
         " && ".join(map(same.format, fields)),
         "an EvalRun cannot be edited, apart from setting cancel: apply it under a new name, or delete this one first",
     )
+
+
+class Budget(Model):
+    cost: float | None = Field(None, gt=0, description="In the currency of the Providers' prices.")
+    tokens: int | None = Field(None, gt=0, description="Input and output tokens.")
 
 
 class EvalRunSpec(Model):
@@ -32,12 +37,22 @@ class EvalRunSpec(Model):
     baseline: Baseline | None = Field(None, description="The earlier run to compare with.")
     repeats: int = Field(1, ge=1, le=1000, description="Trials of each case.")
     select: Select | None = Field(None, description="Runs only some cases. Such a run passes no gate.")
+    budget: Budget | None = Field(None, description="For target and judges together. A run past it stops, and fails.")
     execution: Execution = Field(default_factory=Execution, description="Shards, deadlines, retries and pods.")
     cancel: bool = Field(False, description="Set it to stop the run. What was finished is kept.")
 
     validations = (
         _unchanged(
-            "datasets", "evaluators", "gates", "target", "components", "baseline", "repeats", "select", "execution"
+            "datasets",
+            "evaluators",
+            "gates",
+            "target",
+            "components",
+            "baseline",
+            "repeats",
+            "select",
+            "budget",
+            "execution",
         ),
         Validation("self.cancel || !oldSelf.cancel", "a cancelled run cannot go on: apply it under a new name"),
     )
@@ -59,6 +74,11 @@ class Progress(Model):
     total: int = Field(description="Results that the run will have.")
 
 
+class QueueState(Model):
+    since: str = Field(description="When this wait began.")
+    position: int | None = Field(None, description="Its place in the namespace's queue. Past 10 it is rounded up.")
+
+
 class GateState(Model):
     name: str = Field(description="The Gate.")
     outcome: GateOutcome = Field(description="The outcome of its GateResult.")
@@ -67,6 +87,8 @@ class GateState(Model):
 class EvalRunStatus(Status):
     phase: Phase | None = Field(None, description="How far the run has come. Completed does not mean passed.")
     progress: Progress | None = Field(None, description="Results so far.")
+    queue: QueueState | None = Field(None, description="While it is Queued.")
+    held_seconds: int | None = Field(None, description="How long Kueue or a ResourceQuota held its Job before now.")
     plan_digest: Digest | None = Field(None, description="The digest of all that the run pinned at its start.")
     started_at: str | None = Field(None, description="When the run was pinned.")
     completed_at: str | None = Field(None, description="When the run ended.")

@@ -3,9 +3,20 @@
 from evalops.api.base import Status
 from evalops.api.policy import EvalPolicy
 from evalops.controller.context import Context
+from evalops.controller.enforcement import with_limit_ranges
 from evalops.controller.objects import status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
+from evalops.controller.rules import Rules, rules_of
+from evalops.kube.api import Collection
 from evalops.lifecycle.conditions import Health
+
+_POLICIES = Collection.of(EvalPolicy)
+_LIMIT_RANGES = Collection("v1", "limitranges")
+
+
+async def read_rules(context: Context, namespace: str) -> Rules:
+    rules = rules_of(await context.api.items(_POLICIES, namespace))
+    return with_limit_ranges(rules, await context.api.items(_LIMIT_RANGES, namespace))
 
 
 class Policies:
@@ -13,10 +24,17 @@ class Policies:
         self._context = context
 
     async def reconcile(self, key: Key) -> float | None:
-        if (body := await self._context.fetch(EvalPolicy, key)) is None:
-            return None
+        """All of the namespace's, since one can contradict another."""
+        context = self._context
+        for run, sighting in context.seen["EvalRun"].items():
+            if run.namespace == key.namespace and sighting.phase == "Queued":
+                context.wake("EvalRun", run)
+        is_there = await context.fetch(EvalPolicy, key) is not None
+        bodies = await context.api.items(_POLICIES, key.namespace)
         health = Health("Ready", "Valid", "it applies to the namespace's runs")
-        await self._context.report(
-            EvalPolicy, body, Status(**health.fields(body["metadata"]["generation"], status_of(body, Status)))
-        )
-        return RESYNC_SECONDS
+        if fault := rules_of(bodies).fault:
+            health = Health("Stalled", "Invalid", f"{fault} (until then, no run starts in this namespace)")
+        for body in bodies:
+            status = Status(**health.fields(body["metadata"]["generation"], status_of(body, Status)))
+            await context.report(EvalPolicy, body, status)
+        return RESYNC_SECONDS if is_there else None

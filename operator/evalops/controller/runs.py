@@ -9,14 +9,27 @@ from typing import get_args
 
 from evalops import metrics
 from evalops.api.base import Metadata, timestamp
+from evalops.api.fields import seconds
 from evalops.api.plan import Conclusion, Ending, Plan
 from evalops.api.run import EvalRun, EvalRunStatus, FinalPhase
+from evalops.api.verdict import Verdict
 from evalops.controller import gate_results, progress, tasks
+from evalops.controller.admissions import Admissions
 from evalops.controller.context import Context
 from evalops.controller.datasets import POLL_SECONDS
+from evalops.controller.lookout import Lookout
 from evalops.controller.objects import parse, status_of, unchecked
 from evalops.controller.queue import RESYNC_SECONDS, Key
-from evalops.controller.running import observe, stop_job
+from evalops.controller.queued import as_queued
+from evalops.controller.rules import PolicyError
+from evalops.controller.running import (
+    STOPPING_SECONDS,
+    allow_for_hold,
+    granted_execution,
+    has_live_pods,
+    observe,
+    stop_job,
+)
 from evalops.controller.starting import try_to_pin
 from evalops.controller.workers import WorkerError
 from evalops.errors import InputError, UnavailableError
@@ -24,7 +37,7 @@ from evalops.gateway.runs import LiveRun
 from evalops.gateway.shards import PROGRESS_SECONDS
 from evalops.kube.api import ApiError, Body, Collection, moment
 from evalops.kube.names import FINALIZER
-from evalops.lifecycle.conditions import Health
+from evalops.lifecycle.conditions import Health, health_of
 from evalops.lifecycle.statuses import final_status, running_status, unstarted_verdict, waiting_status
 from evalops.store.evidence import RunEvidence
 
@@ -35,6 +48,7 @@ FINAL_PHASES = get_args(FinalPhase)
 # `kubectl apply` that brought it. A busy namespace holds it back for no longer than the second figure.
 STILL_SECONDS, MAX_SETTLING_SECONDS = 0.2, 4.0
 LETTING_GO_SECONDS = 20
+GAVE_UP = "GaveUp"  # the one ending that only the status may hold, since the store may be what failed
 
 log = logging.getLogger(__name__)
 
@@ -43,26 +57,35 @@ class Runs:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._memory: dict[Key, _Memory] = {}
+        self._admissions: dict[str, Admissions] = {}
 
     async def reconcile(self, key: Key) -> float | None:
         context = self._context
         body = await context.fetch(EvalRun, key)
         memory = self._memory.get(key)
-        if memory and (body is None or body["metadata"]["uid"] != memory.uid):
+        queue = self._admissions.setdefault(key.namespace, Admissions(context, key.namespace))
+        for uid in {*queue.uids(key.name), *([memory.uid] if memory else [])} - {body and body["metadata"]["uid"]}:
             # Its finalizer was taken off, so it had no last pass.
             with suppress(InputError, UnavailableError):
-                await _end_as_deleted(context, key.namespace, memory.uid)
-            context.runs.close(self._memory.pop(key).uid)
+                await _end_as_deleted(context, queue, key.namespace, uid)
+            context.runs.close(uid)
+            queue.release(uid)
+            if memory and memory.uid == uid:
+                del self._memory[key]
         if body is None:
             await gate_results.remove(context, key)
             return None
         memory = self._memory.setdefault(key, _Memory(body["metadata"]["uid"]))
-        this = _Pass(context, key, body, memory)
+        this = _Pass(context, queue, key, body, memory)
         try:
             delay = await this.run()
         except (UnavailableError, WorkerError) as error:
             await this.explain(error)
             raise
+        finally:
+            if this.has_ended:
+                queue.release(memory.uid)
+        memory.failing_since = None
         if delay is None or this.has_ended:
             del self._memory[key]
         return delay
@@ -77,16 +100,21 @@ class _Memory:
     parsed: EvalRun | None = None
     fault: str | None = None
     reported_at: float = 0.0
+    failing_since: float | None = None
+    excused_until: float = 0.0  # when the run that it waits for may last have been queued
 
 
-async def _end_as_deleted(context: Context, namespace: str, uid: str) -> LiveRun | None:
+async def _end_as_deleted(context: Context, queue: Admissions, namespace: str, uid: str) -> LiveRun | None:
     if live := await context.runs.open(namespace, uid):
         await asyncio.to_thread(live.ledger.end, progress.DELETED)
+        await queue.charge(live)
     return live
 
 
 class _Pass:
-    def __init__(self, context: Context, key: Key, body: Body, memory: _Memory) -> None:
+    def __init__(self, context: Context, queue: Admissions, key: Key, body: Body, memory: _Memory) -> None:
+        self._queue = queue
+        self._position: int | None = None
         self._context, self._key, self._body, self._memory = context, key, body, memory
         self._status = status_of(body, EvalRunStatus)
         self._evidence: RunEvidence = context.evidence(key.namespace).run(memory.uid)
@@ -103,6 +131,9 @@ class _Pass:
         if FINALIZER not in finalizers:
             await self._set_finalizers([*finalizers, FINALIZER])
         run = await self._parse()
+        if (health := health_of(self._status)) and health.reason == GAVE_UP:
+            shown = Ending(phase="Failed", reason=GAVE_UP, message=health.message, at=self._status.completed_at)
+            return await self._give_up(run, shown)
         if live := await self._context.runs.open(self._key.namespace, self._memory.uid):
             return await self._follow(run, live)
         if ending := await asyncio.to_thread(self._evidence.ending):
@@ -116,10 +147,38 @@ class _Pass:
     async def explain(self, error: Exception) -> None:
         """Shows why an unfinished run makes no progress."""
         if self._status.phase not in FINAL_PHASES and not (isinstance(error, ApiError) and error.status == 409):
-            health = Health("Reconciling", "Retrying", str(error))
+            memory, run = self._memory, self._memory.parsed or unchecked(EvalRun, self._body | {"status": None})
+            memory.failing_since = memory.failing_since or time.time()
+            limit = run.spec.execution.start_deadline
+            cause = (
+                f"{error}; check the store's volume or bucket, and its free space" if "store" in str(error) else error
+            )
+            if (left := memory.failing_since + seconds(limit) - time.time()) <= 0:
+                ending = Ending.failed(GAVE_UP, f"{cause} (it was tried for its startDeadline of {limit})")
+                await self._give_up(self._current(run), ending.model_copy(update={"at": timestamp()}))
+                return
+            self._context.wake("EvalRun", self._key, left)
+            health = Health("Reconciling", "Retrying", f"{cause} (it is tried for up to {limit})")
             fields = health.fields(self._body["metadata"]["generation"], self._status)
             with suppress(UnavailableError):
                 await self._report(self._status.model_copy(update=fields | {"phase": self._status.phase or "Pending"}))
+
+    async def _give_up(self, run: EvalRun, ending: Ending) -> float:
+        """Whatever the store says later, this run stays Failed."""
+        plan, uid = None, self._memory.uid
+        if not self.has_ended:
+            await stop_job(self._context, run)
+        with suppress(InputError, UnavailableError):
+            if live := await self._context.runs.open(self._key.namespace, uid):
+                plan = live.ledger.plan
+                await asyncio.to_thread(live.ledger.end, ending)
+                await self._queue.charge(live)
+        self._context.runs.close(uid)
+        if self.has_ended and await self._is_intact():
+            return RESYNC_SECONDS
+        verdicts = {gate: Verdict(gate=gate, outcome="error", message=ending.message) for gate in run.spec.gate_names()}
+        done = self._status.progress.done if self._status.progress else 0
+        return await self._conclude(run, plan, ending.model_copy(update={"done": done}), verdicts)
 
     async def _parse(self) -> EvalRun:
         memory, generation = self._memory, self._body["metadata"]["generation"]
@@ -133,9 +192,10 @@ class _Pass:
                 memory.parsed, memory.fault = unchecked(EvalRun, self._body | {"status": None}), str(error)
             memory.generation = generation
         assert memory.parsed
-        return memory.parsed.model_copy(
-            update={"status": self._status, "metadata": unchecked(Metadata, self._body["metadata"])}
-        )
+        return self._current(memory.parsed)
+
+    def _current(self, run: EvalRun) -> EvalRun:
+        return run.model_copy(update={"status": self._status, "metadata": unchecked(Metadata, self._body["metadata"])})
 
     async def _start(self, run: EvalRun) -> float | None:
         context, now = self._context, time.time()
@@ -156,8 +216,10 @@ class _Pass:
             return await self._never_start(run, Ending.failed("CannotStart", str(error)))
         if waiting is None:
             return await self.run()
-        # Time in which there was no operator is not held against the run.
-        step = progress.while_pending(run, waiting, now - max(created + 1, context.started))
+        # Neither is time without an operator held against the run, nor the queueing of a run that it waits for.
+        if waiting.reason == "EarlierRunUnfinished" and self._queue.has_queue:
+            self._memory.excused_until = min(now, created + seconds(run.spec.execution.queue_deadline))
+        step = progress.while_pending(run, waiting, now - max(created + 1, context.started, self._memory.excused_until))
         if isinstance(step, Ending):
             return await self._never_start(run, step)
         await self._report(waiting_status(run, step.reason, step.message))
@@ -173,10 +235,10 @@ class _Pass:
             step = await self._next_step(run, live)
             if isinstance(step, progress.GoOn):
                 await gate_results.publish(self._context, run, plan, {})
-                return await self._show_progress(
-                    running_status(run, plan, ledger.done, step.reason, step.message), step
-                )
+                return await self._show_progress(self._status_at(run, live, step), step)
             await asyncio.to_thread(ledger.end, step)
+        if self._status.phase not in FINAL_PHASES:
+            await self._queue.charge(live)
         self._context.runs.close(self._memory.uid)
         if self._status.phase not in FINAL_PHASES and ledger.ending and ledger.ending.phase != "Completed":
             await stop_job(self._context, run)
@@ -185,10 +247,37 @@ class _Pass:
     async def _next_step(self, run: EvalRun, live: LiveRun) -> Ending | progress.GoOn:
         if self._status.phase in FINAL_PHASES:  # the store was restored to an earlier moment
             return progress.EVIDENCE_LOST
+        if run.spec.cancel:
+            return progress.CANCELLED
         try:
-            return progress.while_running(run, live.ledger.plan, await observe(self._context, run, live))
+            if wait := await self._queue.admit(run, live):
+                self._position, waited = wait.position, time.time() - moment(live.ledger.plan.started_at) - 1
+                poll = progress.QUEUE_POLL_SECONDS
+                return progress.while_queued(run.spec.execution, wait.reason, wait.message, waited, poll)
+            return await self._watch_over(run, live)
         except InputError as error:
-            return Ending.failed("InvalidPod", str(error))
+            return Ending.failed("PolicyViolation" if isinstance(error, PolicyError) else "InvalidPod", str(error))
+
+    async def _watch_over(self, run: EvalRun, live: LiveRun) -> Ending | progress.GoOn:
+        execution = granted_execution(live)
+        if live.store_fault and not progress.is_silent(time.time(), live.store_fault[0]):
+            raise UnavailableError(live.store_fault[1])
+        if execution.stop_when_blocked and live.look is None:
+            live.look = Lookout(self._context, live.ledger)
+        if self._status.queue:
+            live.held = time.time()
+        seen = await observe(self._context, run, live)
+        step = progress.while_running(run, execution, seen)
+        if isinstance(step, progress.GoOn) and step.is_queue and seen.job:
+            await allow_for_hold(self._context, seen.job, execution)
+        return step
+
+    def _status_at(self, run: EvalRun, live: LiveRun, step: progress.GoOn) -> EvalRunStatus:
+        status = running_status(run, live.ledger.plan, live.ledger.done, step.reason, step.message)
+        if step.is_queue or live.admission is None:
+            return as_queued(status, self._status, self._position)
+        held = progress.held_seconds(self._status, live.admission.at, time.time())
+        return status.model_copy(update={"held_seconds": held or None})
 
     async def _show_progress(self, status: EvalRunStatus, step: progress.GoOn) -> float:
         if status != self._status:
@@ -208,6 +297,11 @@ class _Pass:
             verdicts = {verdict.gate: verdict for verdict in end.verdicts}
         else:
             verdicts = {gate: unstarted_verdict(gate, end) for gate in run.spec.gate_names()}
+        return await self._conclude(run, plan, end, verdicts)
+
+    async def _conclude(
+        self, run: EvalRun, plan: Plan | None, end: Conclusion | Ending, verdicts: dict[str, Verdict]
+    ) -> float:
         status = final_status(run, plan, end, await gate_results.publish(self._context, run, plan, verdicts))
         await self._report(status)
         if self._status.phase not in FINAL_PHASES:
@@ -229,7 +323,9 @@ class _Pass:
     async def _let_go(self, finalizers: list[str]) -> None:
         await gate_results.remove(self._context, self._key)
         try:
-            if not self.has_ended and await _end_as_deleted(self._context, self._key.namespace, self._memory.uid):
+            if not self.has_ended and await _end_as_deleted(
+                self._context, self._queue, self._key.namespace, self._memory.uid
+            ):
                 await self._conclusion()
         except (InputError, UnavailableError) as error:
             # Its results stay as they are. A damaged store must not keep a namespace from going.
@@ -237,8 +333,19 @@ class _Pass:
                 raise UnavailableError(str(error)) from None
             log.warning("deleted without a conclusion: %s", error, extra={"object": "/".join(self._key)})
         self._context.runs.close(self._memory.uid)
+        self._queue.release(self._memory.uid)
+        await self._outlast_candidate()
         if FINALIZER in finalizers:
             await self._set_finalizers([name for name in finalizers if name != FINALIZER])
+
+    async def _outlast_candidate(self) -> None:
+        """The NetworkPolicy goes with the run, and a candidate's own code may ignore SIGTERM."""
+        run = unchecked(EvalRun, self._body | {"status": None})
+        if run.spec.target.sidecar:
+            await stop_job(self._context, run)
+            until = moment(self._body["metadata"]["deletionTimestamp"]) + STOPPING_SECONDS
+            while time.time() < until and await has_live_pods(self._context, self._key, self._memory.uid):  # noqa: ASYNC110
+                await asyncio.sleep(0.5)
 
     async def _set_finalizers(self, finalizers: list[str]) -> None:
         self._body = await self._context.api.patch(RUNS, self._body, {"metadata": {"finalizers": finalizers}})

@@ -2,10 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from evalops.gateway.crashes import Crashes
 from evalops.lifecycle.ledger import Ledger
+from evalops.lifecycle.quotas import ADMISSION, Admission
 from evalops.lifecycle.shares import Shares
 from evalops.store import Store
 from evalops.store.evidence import Evidence, RunEvidence
@@ -16,8 +18,15 @@ class LiveRun:
     evidence: RunEvidence
     ledger: Ledger
     counted: int  # results that the metrics have seen, or that an earlier process stored
+    crashes: Crashes
+    admission: Admission | None  # None while it is in the namespace's queue
     opened: float = field(default_factory=time.time)
     heard: float = 0.0  # when a runner last called
+    heard_from: dict[int, float] = field(default_factory=dict)  # the same, by shard
+    store_fault: tuple[float, str] | None = None  # when and why the latest batch could not be stored
+    look: Callable[[], Awaitable[None]] | None = None  # under stopWhenBlocked, ends the run if it is bound to block
+    held: float = 0.0  # when its Job was last seen held back
+    isolated: float = 0.0  # when its NetworkPolicy was last seen
 
 
 class LiveRuns:
@@ -44,8 +53,9 @@ class LiveRuns:
         plan = evidence.plan()
         if plan is None:
             return None
-        ledger = Ledger(evidence, plan)
-        return LiveRun(evidence, ledger, ledger.done)
+        admission = evidence.load(ADMISSION, Admission)
+        ledger = Ledger(evidence, plan, watches=False, metered=bool(admission and admission.cost_quota is not None))
+        return LiveRun(evidence, ledger, ledger.done, Crashes(evidence, ledger), admission)
 
     def _keep_if_live(self, uid: str, opening: "asyncio.Future[LiveRun | None]") -> None:
         run = None if opening.cancelled() or opening.exception() else opening.result()

@@ -8,7 +8,8 @@ import msgspec
 from aiohttp import web
 
 from evalops.api.plan import Ending
-from evalops.api.wire import MAX_BATCH_BYTES, Ack
+from evalops.api.wire import MAX_BATCH_BYTES, Ack, Note, is_note
+from evalops.errors import UnavailableError
 from evalops.gateway.identity import Identities
 from evalops.gateway.images import confirm_image
 from evalops.gateway.replies import RefusedError, file_reply, json_reply, read_body
@@ -19,6 +20,10 @@ from evalops.text import shorten
 
 PROGRESS_SECONDS = 1.0
 _BATCHES_AT_ONCE = 4  # bounds the memory that unpacked batches take
+_EGRESS_ADVICE = (
+    "Runner pods reach only public addresses and the pods of a *.svc URL: for a private address, a node or a Service "
+    "with no selector, set the Provider's egress to its ipBlock and port"
+)
 
 
 class _Fault(msgspec.Struct):
@@ -45,7 +50,7 @@ class ShardRoutes:
         run = await self._runs.open(runner.namespace, runner.owner_uid)
         if run is None or runner.shard >= run.ledger.plan.shards:
             raise RefusedError(404, f"the store has no plan for shard {runner.shard} of run {runner.owner}")
-        run.heard = time.time()
+        run.heard = run.heard_from[runner.shard] = time.time()
         return run, runner.shard
 
     async def _plan(self, request: web.Request) -> web.StreamResponse:
@@ -63,23 +68,42 @@ class ShardRoutes:
 
     async def _results(self, request: web.Request) -> web.StreamResponse:
         run, shard = await self._caller(request)
-        ledger = run.ledger
-        if batch := await read_body(request, MAX_BATCH_BYTES):
+        ledger, batch = run.ledger, await read_body(request, MAX_BATCH_BYTES)
+        if is_note(batch):
+            if (seq := msgspec.json.decode(batch, type=Note).alone) not in ledger.plan.seqs(shard):
+                raise RefusedError(400, f"result {seq} is not one of shard {shard}")
+            run.crashes.announce((await self._identities.runner(request)).pod, seq)
+        elif batch:
             await confirm_image(self._identities, await self._identities.runner(request), run)
-            async with self._unpacking:
-                await asyncio.to_thread(ledger.accept, shard, batch)
-            RESULTS_STORED.inc(ledger.done - run.counted)
-            run.counted = ledger.done
-            self._wake(run)
+            await self._store(run, shard, batch)
+            if run.look:
+                await run.look()
+        allowance = ledger.allowance(shard)
         if shard not in ledger.unfinished_shards():
             self._runs.shares.release(ledger.plan.run.uid, shard)
             return json_reply(Ack(stop=True))
-        return json_reply(Ack(shares=self._runs.shares.claim(ledger.plan, shard, time.monotonic())))
+        shares = self._runs.shares.claim(ledger.plan, shard, time.monotonic())
+        return json_reply(Ack(False, shares, allowance, run.crashes.is_unexplained(shard), run.crashes.culprits(shard)))
+
+    async def _store(self, run: LiveRun, shard: int, batch: bytes) -> None:
+        try:
+            async with self._unpacking:
+                await asyncio.to_thread(run.ledger.accept, shard, batch)
+            run.store_fault = None
+        except UnavailableError as error:
+            run.store_fault = (time.time(), str(error))
+            raise
+        finally:
+            RESULTS_STORED.inc(run.ledger.done - run.counted)
+            run.counted = run.ledger.done
+            self._wake(run)
 
     async def _fault(self, request: web.Request) -> web.StreamResponse:
         run, _ = await self._caller(request)
         fault = msgspec.json.decode(await read_body(request, 1 << 20), type=_Fault)
-        await asyncio.to_thread(run.ledger.end, Ending.failed(fault.reason, shorten(fault.message, MAX_MESSAGE)))
+        advice = f". {_EGRESS_ADVICE}" if fault.reason == "ProviderUnreachable" else ""
+        message = shorten(fault.message, MAX_MESSAGE - len(advice)) + advice
+        await asyncio.to_thread(run.ledger.end, Ending.failed(fault.reason, message))
         self._wake(run)
         return json_reply(Ack(stop=True))
 

@@ -1,13 +1,11 @@
 """Divides each Provider's limits among the shards that are running. No I/O."""
 
-import sys
 from dataclasses import dataclass
 
 from evalops.api.plan import Plan
-from evalops.api.wire import Share
+from evalops.api.wire import NO_PLACE, Share
 
 SILENT_SECONDS = 10.0  # five missed heartbeats
-_NO_PLACE = sys.maxsize
 
 
 @dataclass
@@ -44,6 +42,6 @@ class Shares:
         place = list(table).index(holder)
         # A newcomer waits until those before it have been told to make room.
         if not seat.among and any(0 < other.among <= place for other in table.values()):
-            return Share(_NO_PLACE, len(table))
+            return Share(NO_PLACE, len(table))
         seat.among = len(table)
         return Share(place, len(table))

@@ -28,7 +28,7 @@ class _DirectLink:
     async def post(self, batch: bytes) -> Ack:
         if batch:
             await asyncio.to_thread(self._ledger.accept, self._shard, batch)
-        return Ack(stop=self._ledger.ending is not None)
+        return Ack(stop=self._ledger.ending is not None, allowance=self._ledger.allowance(self._shard))
 
 
 async def run_locally(run: RunEvidence, ledger: Ledger, laptop: Laptop) -> None:
