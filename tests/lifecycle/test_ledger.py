@@ -4,7 +4,9 @@ import msgspec
 import pytest
 
 from evalops.api.plan import Ending
-from evalops.api.records import Case, Result
+from evalops.api.records import Answer, Case, Result, Usage
+from evalops.api.run import Budget
+from evalops.api.targets import ModelTarget, Target
 from evalops.errors import InputError, UnavailableError
 from evalops.lifecycle.ledger import Ledger
 from evalops.store.directory import DirectoryStore
@@ -84,3 +86,17 @@ def test_each_trial_counts_once_through_repeats_restarts_and_store_faults(fresh,
         assert acknowledged <= {result.seq for result in run.results(plan)}
     assert (ledger.ending.phase, ledger.done) == ("Completed", 30)
     assert sorted(result.seq for result in run.results(plan)) == list(range(30))
+
+
+def test_a_budget_survives_a_restart(fresh):
+    run, plan = fresh
+    target = Target(model=ModelTarget(provider="llm", name="m"))
+    plan = plan.model_copy(
+        update={"spec": plan.spec.model_copy(update={"budget": Budget(tokens=25), "target": target})}
+    )
+    for seq, reason in ((0, None), (0, None), (3, None), (6, "BudgetExceeded")):
+        ledger = Ledger(run, plan)
+        result = Result(seq, "cases", Case(str(seq)), "passed", [], answer=Answer("", usage=Usage(5, 5)))
+        ledger.accept(0, compress(msgspec.json.Encoder().encode_lines([result])))
+        assert (ledger.ending and ledger.ending.reason) == reason
+    assert Ledger(run, plan).final_meter().spent("tokens") == 30
