@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from typing import IO
 from urllib.parse import quote
 
@@ -120,6 +121,9 @@ class GatewayStore:
     def put(self, key: str, content: bytes | IO[bytes]) -> bool:
         raise UnavailableError(f"{key} is not in the cluster's store yet, and only the operator writes there")
 
+    def delete(self, key: str) -> None:
+        raise UnavailableError(f"{key} is in the cluster's store, and only the operator deletes there")
+
     def open(self, key: str) -> IO[bytes] | None:
         try:
             response = self._gateway.send("GET", self._path("files", key))
@@ -145,6 +149,9 @@ class GatewayStore:
 
     def list(self, folder: str) -> list[str]:
         return msgspec.json.decode(self._gateway.send("GET", self._path("folders", folder)).data, type=list[str])
+
+    def walk(self, folder: str) -> Sequence[str]:
+        return msgspec.json.decode(self._gateway.send("GET", self._path("trees", folder)).data, type=list[str])
 
     def _path(self, route: str, key: str) -> str:
         return f"{route}/{quote(key.removeprefix(f'{self._namespace}/'))}"

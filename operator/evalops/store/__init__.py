@@ -1,5 +1,6 @@
 """Where evidence is kept: files under keys, each written once."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -17,8 +18,14 @@ class Store(Protocol):
 
     def exists(self, key: str) -> bool: ...
 
+    def delete(self, key: str) -> None:
+        """For retention alone. A key that is not there is no error."""
+
     def list(self, folder: str) -> list[str]:
         """The names of the keys directly in a folder, sorted."""
+
+    def walk(self, folder: str) -> Sequence[str]:
+        """The paths of all keys under a folder, however deep, relative to it and sorted."""
 
 
 def check_key(key: str) -> None:

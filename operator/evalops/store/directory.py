@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
@@ -55,10 +55,26 @@ class DirectoryStore:
         with self._access(key) as path:
             return path.is_file()
 
+    def delete(self, key: str) -> None:
+        with self._access(key) as path:
+            path.unlink(missing_ok=True)
+            # Emptied folders go too, but not the top two levels, which other writers share.
+            with suppress(OSError):
+                for folder in path.parents[: max(key.count("/") - 2, 0)]:
+                    folder.rmdir()
+
     def list(self, folder: str) -> list[str]:
         with self._access(folder) as path:
             files = os.scandir(path) if path.is_dir() else ()
             return sorted(file.name for file in files if file.is_file() and not file.name.startswith("."))
+
+    def walk(self, folder: str) -> Sequence[str]:
+        with self._access(folder) as path:
+            names = self.list(folder)
+            for child in path.iterdir() if path.is_dir() else ():  # rglob would pass over a folder that it cannot read
+                if child.is_dir() and not child.name.startswith("."):
+                    names += (f"{child.name}/{name}" for name in self.walk(f"{folder}/{child.name}"))
+            return sorted(names)
 
 
 def _make_folder(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 from uuid import uuid4
@@ -113,11 +113,21 @@ class S3Store:
             first = self._client.list_objects_v2(Bucket=self._bucket, Prefix=place["Key"], Delimiter="/", MaxKeys=1)
             return any(item["Key"] == place["Key"] for item in first.get("Contents", ()))
 
-    def list(self, folder: str) -> list[str]:
+    def delete(self, key: str) -> None:
+        with self._access(key) as place:
+            self._client.delete_object(**place)
+
+    def walk(self, folder: str) -> Sequence[str]:
+        return [name for name in self._names(folder) if not name.endswith("/")]  # consoles mark folders so
+
+    def _names(self, folder: str, **options: str) -> Sequence[str]:
         with self._access(folder) as place:
             prefix = place["Key"] + "/"
             pages = self._client.get_paginator("list_objects_v2").paginate(
-                Bucket=self._bucket, Prefix=prefix, Delimiter="/"
+                Bucket=self._bucket, Prefix=prefix, **options
             )
             names = (item["Key"].removeprefix(prefix) for page in pages for item in page.get("Contents", ()))
             return sorted(name for name in names if name and not name.startswith("."))
+
+    def list(self, folder: str) -> list[str]:
+        return [*self._names(folder, Delimiter="/")]
