@@ -15,7 +15,7 @@ demo: .venv/.installed
 # What cannot be installed here is left to the tests that need it: they skip with the reason, or fail if CI=true.
 test: lint
 	-$(MAKE) --no-print-directory --keep-going --jobs 2 tools model-server
-	PATH="$(CURDIR)/$(BIN):$$($(CLUSTER) path)" $(BIN)/pytest $(ARGS)
+	PATH="$(CURDIR)/$(BIN):$$($(CLUSTER) path)" $(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check .

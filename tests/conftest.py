@@ -8,6 +8,17 @@ from tests.scripted_server import ScriptedServer
 
 pytest_plugins = ["tests.model_server", "tests.s3_server"]
 
+# Tests that use one of these go to one worker of a parallel run, which then starts or builds it once.
+COSTLY = ("model_server", "s3_server", "browser", "installed")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    for item in items:
+        groups = ["disruptive"] if item.get_closest_marker("disruptive") else []
+        for group in [*groups, *(name for name in COSTLY if name in item.fixturenames)][:1]:
+            item.add_marker(pytest.mark.xdist_group(group))
+
 
 @pytest.fixture(scope="session")
 def shared_data():

@@ -19,7 +19,7 @@ def succeed(*command):
 
 
 @pytest.fixture(scope="module")
-def scripts(tmp_path_factory):
+def installed(tmp_path_factory):
     venv = tmp_path_factory.mktemp("venv")
     succeed(sys.executable, "-m", "venv", venv)
     return venv / "bin"
@@ -37,12 +37,12 @@ def from_git(_folder):
 
 
 @pytest.mark.parametrize("source", [from_a_wheel, from_git])
-def test_an_installed_copy_runs_the_examples(scripts, tmp_path, source):
-    succeed(scripts / "pip", "uninstall", "--yes", "evalops-operator")
-    succeed(scripts / "pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", source(tmp_path))
+def test_an_installed_copy_runs_the_examples(installed, tmp_path, source):
+    succeed(installed / "pip", "uninstall", "--yes", "evalops-operator")
+    succeed(installed / "pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", source(tmp_path))
     for command, example in (("evalops", "refund-agent"), ("kubectl-evalops", "refund-recorded")):
         shutil.copytree(ROOT / "examples" / example, tmp_path / example)
-        ran = call(scripts / command, "run", example, cwd=tmp_path)
+        ran = call(installed / command, "run", example, cwd=tmp_path)
         assert (ran.returncode, ran.stderr) == (1, "")
         assert (ran.stdout.count(": PASSED"), ran.stdout.count(": BLOCKED")) == (1, 1)
-    assert "kind: CustomResourceDefinition" in call(scripts / "evalops", "crds", cwd=tmp_path).stdout
+    assert "kind: CustomResourceDefinition" in call(installed / "evalops", "crds", cwd=tmp_path).stdout

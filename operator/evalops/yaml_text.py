@@ -8,10 +8,18 @@ import yaml
 
 from evalops.errors import InputError
 
+Path = tuple[str | int, ...]
+
 MAX_DEPTH = 100
 MAX_NODES = 1_000_000
 _TAG = "tag:yaml.org,2002:"
 _FLOAT = re.compile(r"^[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?$")
+_SURPRISING = re.compile(r"0\d+|yes|no|on|off", re.IGNORECASE)
+_HINTS = {
+    b"\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}".encode(): "it has a no-break space; type plain spaces instead",
+    b"```": "remove the code fence",
+}
 _INTEGER = re.compile(r"^[-+]?(0b[01_]+|0[0-7_]*|[1-9][0-9_]*|0x[0-9a-fA-F_]+)$")
 
 
@@ -49,7 +57,10 @@ def documents(content: bytes | IO[bytes], name: str) -> Iterator[tuple[Any, yaml
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         within = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise InputError(f"{name}:{mark.line + 1 if mark else 1}: broken YAML: {error.problem}{within}") from None
+        number = mark.line + 1 if mark else 1
+        near = [line.lstrip(b" ") for line in content.splitlines()[max(0, number - 2) : number]]
+        hint = "".join(f"; {hint}" for start, hint in _HINTS.items() if any(line.startswith(start) for line in near))
+        raise InputError(f"{name}:{number}: broken YAML: {error.problem}{within}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
         raise InputError(f"{name}:{line}: this is not UTF-8 text ({error.reason}); save the file as UTF-8") from None
@@ -95,7 +106,19 @@ def _inspect(root: yaml.Node) -> None:
     raise _refuse(f"it holds more than {MAX_NODES:,} values", root)
 
 
-def line_of(node: yaml.Node, path: tuple[str | int, ...]) -> int:
+def surprises(node: yaml.Node, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Scalars that a person reads as text and YAML as something else, such as 0123 (83) or no (false)."""
+    if isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            yield from surprises(value, (*path, key.value))
+    elif isinstance(node, yaml.SequenceNode):
+        for index, item in enumerate(node.value):
+            yield from surprises(item, (*path, index))
+    elif node.tag != _TAG + "str" and _SURPRISING.fullmatch(node.value):
+        yield path, node.value
+
+
+def line_of(node: yaml.Node, path: Path) -> int:
     """The line of the deepest part of the path that the document has."""
     mark = node.start_mark
     for step in path:

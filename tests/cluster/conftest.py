@@ -26,6 +26,15 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """In a parallel run, a disruptive test has the operator to itself."""
+    if not (item.get_closest_marker("cluster") and hasattr(item.config, "workerinput")):
+        return (yield)
+    with locked("operator", shared=not item.get_closest_marker("disruptive")):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
     if report.skipped and in_ci() and not hasattr(report, "wasxfail"):
@@ -35,13 +44,17 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session")
-def cluster(pytestconfig):
+def cluster(pytestconfig, tmp_path_factory):
     """The cluster, running this checkout's images and chart, and locked until the tests end."""
+    is_worker = hasattr(pytestconfig, "workerinput")
+    updated = tmp_path_factory.getbasetemp() / (".." if is_worker else ".") / "cluster-updated"
     with ExitStack() as stack:
         with pytestconfig.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():
-            stack.enter_context(locked("cluster"))
+            stack.enter_context(locked("cluster", shared=is_worker))
             try:
-                running = lifecycle.up()
+                with locked("update"):  # the first worker updates it for all
+                    running = lifecycle.as_left() if updated.exists() else lifecycle.up()
+                    updated.touch()
             except UnavailableError as reason:
                 pytest.skip(str(reason))
         yield running

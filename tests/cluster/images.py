@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.cluster.machine import ROOT, say
+from tests.cluster.machine import ROOT, locked, say
 
 
 def build_image(backend, context, name, build_args=None, dockerfile="Dockerfile"):
@@ -17,10 +17,11 @@ def build_image(backend, context, name, build_args=None, dockerfile="Dockerfile"
         copy = Path(folder)
         _copy_context(Path(context).resolve(), dockerfile, copy)
         image = f"localhost/{name}:{_fingerprint(copy, dockerfile, build_args)}"
-        if not backend.has_image(image):
-            say(f"Building {image}")
-            backend.build(image, copy, copy / dockerfile, build_args)
-            backend.load(image)
+        with locked(f"image-{name}"):
+            if not backend.has_image(image):
+                say(f"Building {image}")
+                backend.build(image, copy, copy / dockerfile, build_args)
+                backend.load(image)
     return image
 
 

@@ -51,6 +51,11 @@ def up():
     return Cluster(backend, images)
 
 
+def as_left():
+    """The cluster as the last `up` left it."""
+    return Cluster(backends.choose(), json.loads((STATE / "images.json").read_text()))
+
+
 def down():
     try:
         backends.choose().stop()

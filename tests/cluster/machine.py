@@ -60,15 +60,16 @@ def say(message):
 
 
 @contextmanager
-def locked(name):
+def locked(name, shared=False):
     """Hold a lock that every checkout on this machine shares. It ends with the process, however that ends."""
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{name}.lock").open("w") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
         except BlockingIOError:
             say(f"Waiting for another process to finish with the {name} ({file.name})")
-            fcntl.flock(file, fcntl.LOCK_EX)
+            fcntl.flock(file, mode)
         yield
 
 

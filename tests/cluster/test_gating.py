@@ -4,6 +4,7 @@ import json
 import shutil
 import time
 
+import pytest
 import yaml
 
 from tests.cluster.evaluations import (
@@ -81,6 +82,7 @@ def test_the_example_applied_backwards_gives_one_pass_and_one_block(kube):
     assert versions() == labelled
 
 
+@pytest.mark.disruptive
 def test_helm_installs_only_what_passed_and_nothing_passes_without_the_operator(new_namespace, tmp_path, project):
     good, bad = chart_of(tmp_path, "refunds-v1"), chart_of(tmp_path, "refunds-v2")
     first, second, third, fourth = (new_namespace() for _ in range(4))

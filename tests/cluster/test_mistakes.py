@@ -105,6 +105,7 @@ def test_runs_that_cannot_work_fail_with_the_cause(kube, new_namespace, serve):
     kube.until(lambda: not live_pods(kube, "no-node") + live_pods(kube, "no-secret"), "stuck pods to be removed")
 
 
+@pytest.mark.disruptive
 def test_a_template_that_never_ends_and_a_missing_image_harm_only_their_own(kube, system, cluster):
     values = ("workers.timeout=6s", "runner.image=localhost/absent:1", "runner.imagePullPolicy=Never")
     system.helm("upgrade", "evalops", lifecycle.CHART, "--reuse-values", "--force-conflicts", "--set", ",".join(values))

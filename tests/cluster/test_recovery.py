@@ -1,5 +1,7 @@
 """Kills, cancellation and lost state."""
 
+import pytest
+
 from tests.cluster.evaluations import (
     COUNTING_MODEL,
     await_operator,
@@ -86,6 +88,7 @@ def test_runners_that_are_killed_pay_only_for_what_was_in_flight(kube, serve, pr
     kube.kubectl("delete", "namespace", kube.namespace, "--timeout=60s")
 
 
+@pytest.mark.disruptive
 def test_a_killed_operator_repeats_nothing(kube, new_namespace, system, serve, project):
     model, forgotten = serve(COUNTING_MODEL), new_namespace()
     forgotten.apply(*definitions(), run("finished"))

@@ -44,7 +44,9 @@ MODEL = "target: {model: {provider: llm, name: m, prompt: '%s'}}"
     ("old", "new", "line", "said"),
     [
         ("gates: [release]", "gates: [release", 31, "broken YAML"),
-        ("  gates:", "\tgates:", 30, "broken YAML"),
+        ("  gates:", "\tgates:", 30, "not tabs"),
+        ("expected: a", "expected: no", 8, "does not read no as text"),
+        ("{type: equals}", "{type: contains, value: [0123], match: none}", 15, "does not read 0123 as text"),
         ("gates: [release]", "gate: [release]", 30, "spec.gate: unknown field; did you mean gates?"),
         ("gates: [release]", "gates: [release]\n  gates: []", 31, "gates is set twice"),
         ("{type: equals}", "{type: equals, ignore_case: true}", 15, "did you mean ignoreCase?"),
@@ -142,3 +144,20 @@ def test_nothing_to_run_is_no_pass(project):
     assert project.cli("run", ".").code == 2
     assert project.cli("run", "absent.yaml").code == 2
     assert project.run(evaluation([{"input": "q"}])[:3]).code == 2
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{"url": "https://me:hunter2@host/v1"}, {"url": "https://host?key=hunter2"}, {"query": {"api_key": "hunter2"}}],
+)
+def test_a_secret_in_the_wrong_place_is_refused_and_not_repeated(project, spec):
+    ran = project.run([manifest("Provider", "llm", **{"protocol": "openai", "url": "https://host", **spec})])
+    assert "Provider llm: spec." in ran.err
+    assert "hunter2" not in ran.err
+
+
+def test_a_script_may_be_a_file_and_a_kustomization_is_passed_over(project):
+    project.write("check.py", "def evaluate(case, result):\n    return True\n")
+    project.write("kustomization.yaml", "resources: [eval.yaml]")
+    project.write("eval.yaml", [manifest("Evaluator", "own", script={"file": "check.py"})])
+    assert project.cli("validate", ".").code == 0

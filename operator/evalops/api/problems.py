@@ -1,6 +1,7 @@
 """Pydantic's findings, as messages for the person who wrote the manifest."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -40,7 +41,8 @@ def _explain(found: ErrorDetails, model: type[BaseModel]) -> str:
         case "value_error":
             return str(context["error"])
         case "string_pattern_mismatch" if context["pattern"] in PATTERN_ADVICE:
-            return f"{quote(given)} is not {PATTERN_ADVICE[context['pattern']]}"
+            shown = re.sub(r"(?<=//)[^/]*(?=@)|(?<=\?).+", "…", given)  # a URL's password or query
+            return f"{quote(shown)} is not {PATTERN_ADVICE[context['pattern']]}"
         case "string_type" if isinstance(given, int | float):
             return f"this must be text, and YAML read it as {quote(given)}; put it in quotes"
         case "model_type" | "dict_type":

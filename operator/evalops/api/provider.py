@@ -101,6 +101,14 @@ class ProviderSpec(Model):
     def _has_host(cls, url: str) -> str:
         return with_host(url)
 
+    @field_validator("query")
+    @classmethod
+    def _holds_no_key(cls, query: dict[str, str]) -> dict[str, str]:
+        for name in query:
+            if re.fullmatch(r"(api|access)?[-_]?(key|token)|secret|password", name, re.IGNORECASE):
+                raise ValueError(f"{name} would be stored with every run; use credential, with its header and prefix")
+        return query
+
     @field_validator("headers")
     @classmethod
     def _may_be_sent(cls, headers: dict[str, str]) -> dict[str, str]:

@@ -63,7 +63,7 @@ def read_documents(paths: Sequence[Path]) -> list[Document]:
 
 
 def _is_candidate(file: Path) -> bool:
-    return file.suffix.lower() in _SUFFIXES and file.is_file() and not file.name.startswith(".")
+    return file.suffix.lower() in _SUFFIXES and file.is_file() and not file.name.startswith((".", "kustomization."))
 
 
 def _files_named(tree: Any) -> Iterator[str]:

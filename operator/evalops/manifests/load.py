@@ -20,12 +20,14 @@ from evalops.errors import InputError
 from evalops.evaluators.vet import vet_evaluator
 from evalops.manifests.documents import Document, read_documents
 from evalops.manifests.overrides import Override, apply_override
+from evalops.yaml_text import surprises
 
 R = TypeVar("R", bound=Resource, covariant=True)
 
 MAX_PROBLEMS = 20
 _OPERATORS_OWN = ("GateResult", "PromotionList")
 _TEXT_FIELDS = {"system", "prompt", "rubric", "program", "source"}  # where `{file: PATH}` may stand
+_MAIN_TEXT = {"script": "source", "code": "program"}
 _METADATA = {"name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"}
 _SERVER_METADATA = {"uid", "generation", "resourceVersion", "creationTimestamp", "managedFields"}
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -122,7 +124,11 @@ def _read(document: Document, overrides: Sequence[Override]) -> Resource:
         _inline_files(document, spec, ("spec",))
     for override in overrides if document.kind == "EvalRun" else ():
         apply_override(body, override)
-    problems = _settle_metadata(body.get("metadata"))
+    problems = _settle_metadata(body.get("metadata")) + [
+        Problem(path, f"YAML does not read {text} as text; put it in quotes, or write true, false or a plain number")
+        for path, text in surprises(document.node)
+        if "value" in path or "inline" in path  # where any type would be taken without a word
+    ]
     try:
         resource = _validate(kind, body)
         problems += vet_evaluator(resource.spec) if isinstance(resource, Evaluator) else []
@@ -166,6 +172,8 @@ def _inline_files(document: Document, tree: Any, path: tuple[str, ...]) -> None:
     if not isinstance(tree, dict) or len(path) > 3:
         return
     for field, value in tree.items():
+        if field in _MAIN_TEXT and isinstance(value, dict) and "file" in value:  # `script: {file: check.py}`
+            value[_MAIN_TEXT[field]] = {"file": value.pop("file")}
         if field in _TEXT_FIELDS and isinstance(value, dict) and list(value) == ["file"]:
             file = document.beside(str(value["file"]))
             try:
