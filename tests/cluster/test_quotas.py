@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -139,5 +140,7 @@ def test_policies_budgets_and_shared_limits(kube, new_namespace, serve):
     assert 50 < len(calls["budget"]) <= 51 + 2 * 4
     assert 30 < len(calls["quota"]) <= 31 + 2 * 4
     assert len(calls["blocked"]) < 20
-    busiest = max(sum(start <= at < start + 5 for at in calls["shared"]) for start in calls["shared"])
-    assert busiest == pytest.approx(5 * 1800 / 60, rel=0.1)
+    # Over most of the runs' 13 s, since calls arrive in a bunch after the server or a new connection has stalled.
+    print("calls in each half second:", Counter(int(2 * (at - calls["shared"][0])) for at in calls["shared"]).items())
+    busiest = max(sum(start <= at < start + 10 for at in calls["shared"]) for start in calls["shared"])
+    assert busiest == pytest.approx(10 * 1800 / 60, rel=0.1)

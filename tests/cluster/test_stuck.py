@@ -97,7 +97,9 @@ def test_every_wait_has_a_reason_and_an_end(kube, new_namespace, system, serve, 
 
     side_by_side(evict, break_the_store, hold_then_cut_off, see_the_sidecar_crash)
     assert_stalled(kube, "no-image", "ImageUnavailable", "localhost/absent:1")
-    assert (ended(kube, "crashing")["status"]["phase"], outcome(kube, "crashing")) == ("Failed", "error")
+    # The runner has the same deadline for its target as the operator has for the pod, and either may be first.
+    assert condition(ended(kube, "crashing"), "Stalled")["reason"] in ("SidecarCrashing", "TargetNotReady")
+    assert outcome(kube, "crashing") == "error"
     status = ended(kube, "poisoned")["status"]
     assert (status["phase"], status["summary"]["passed"], status["summary"]["errored"]) == ("Completed", CASES - 1, 1)
     (culprit,) = [each for each in project.results("poisoned", "-n", kube.namespace) if each["outcome"] == "error"]

@@ -1,6 +1,8 @@
 import random
+from fractions import Fraction
 from types import SimpleNamespace
 
+from evalops.api.wire import NO_PLACE
 from evalops.lifecycle.shares import SILENT_SECONDS, Shares
 
 LIMIT = 12
@@ -47,3 +49,16 @@ def test_the_shares_never_add_up_to_more_than_the_limit_and_settle_at_it():
         for shard in [*held] * 3:
             held[shard] = places(shares, "run", shard)
         assert sum(held.values()) == LIMIT or not held
+
+
+def test_the_rates_of_the_shards_that_have_a_place_never_add_up_to_more_than_the_limit():
+    for seed in range(200):
+        chance, shares, rates = random.Random(seed), Shares(), {}
+        for _ in range(60):
+            shard = chance.randrange(6)
+            if chance.random() < 0.2:
+                shares.release("run", shard)
+                rates.pop(shard, None)
+            elif (share := shares.claim(plan("run"), shard, 0)["llm"]).place != NO_PLACE:
+                rates[shard] = Fraction(1, share.among)
+            assert sum(rates.values()) <= 1, seed

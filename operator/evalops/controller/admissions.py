@@ -62,9 +62,9 @@ class Admissions:
     async def admit(self, run: EvalRun, live: LiveRun) -> Wait | None:
         """None once the run has its admission. Raises InputError if it can never have one."""
         async with self._lock:
+            await self._read_rules()
             await self._load()
             if live.admission is None:
-                await self._read_rules()
                 if wait := self._consider(run, live):
                     return wait
                 await self._read_rules(live=True)  # a watch may lag behind
@@ -72,7 +72,6 @@ class Admissions:
                     return wait
                 await self._grant(live)
             else:
-                await self._read_rules()
                 self._hold(live)
             self._share_cost()
             return None
@@ -220,7 +219,9 @@ class Admissions:
             return
         try:
             live = await self._context.runs.open(self._namespace, uid)
-        except (InputError, UnavailableError):  # one damaged run must not stop the namespace; it cannot go on itself
+        except (InputError, UnavailableError) as error:
+            if status.get("phase") == "Running" and (self._rules.runs or self._rules.pods):
+                raise UnavailableError(f"the runs under way cannot be counted: {error}") from None
             return
         if live is None:
             return

@@ -88,8 +88,9 @@ def _obstacles(pod: Body) -> Iterator[Trouble]:
             cause = f"image {container['image']} cannot be pulled" if reason == _IMAGE[0] else waiting.get("message")
             yield Trouble(reason, f"pod {name} cannot start: {cause}; {advice}")
     for sidecar in pod["status"].get("initContainerStatuses", ()):
-        if "running" not in sidecar["state"] and (ended := sidecar.get("lastState", {}).get("terminated")):
-            how = _how_it_ended(ended, "its resources")
+        if sidecar.get("restartCount"):  # whatever its state, which changes at each try
+            ended = sidecar["state"].get("terminated") or sidecar.get("lastState", {}).get("terminated")
+            how = _how_it_ended(ended, "its resources") if ended else "was restarted; see its log"
             yield Trouble("SidecarCrashing", f"container {sidecar['name']} of pod {name} keeps stopping: it {how}")
 
 
