@@ -1,4 +1,5 @@
 import random
+import subprocess
 
 import msgspec
 import pytest
@@ -100,3 +101,26 @@ def test_a_budget_survives_a_restart(fresh):
         ledger.accept(0, compress(msgspec.json.Encoder().encode_lines([result])))
         assert (ledger.ending and ledger.ending.reason) == reason
     assert Ledger(run, plan).final_meter().spent("tokens") == 30
+
+
+@pytest.fixture
+def small_volume(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("volume")
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", folder], capture_output=True).returncode:
+        pytest.skip("mounting a tmpfs needs root")
+    yield folder
+    subprocess.run(["umount", folder], check=True)
+
+
+def test_a_full_store_acknowledges_nothing_and_loses_nothing(fresh, small_volume):
+    run, plan = Evidence(DirectoryStore(small_volume), "_local").run("full"), fresh[1]
+    ledger = Ledger(run, plan)
+    ledger.accept(0, batch(0))
+    with pytest.raises(OSError, match="No space"):
+        (small_volume / "ballast").write_bytes(bytes(1 << 20))
+    with pytest.raises(UnavailableError, match="No space"):
+        ledger.accept(0, batch(3))
+    assert ledger.done == Ledger(run, plan).done == 1
+    (small_volume / "ballast").unlink()
+    ledger.accept(0, batch(3))
+    assert [result.seq for result in run.results(plan)] == [0, 3]
