@@ -58,11 +58,15 @@ spec:
             description: The method, and the cases that it applies to.
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of checks, script, code, retrieval, judge, pairwise
+            - message: set exactly one of checks, script, code, retrieval, judge, pairwise, human
               rule: '(has(self.checks) ? 1 : 0) + (has(self.script) ? 1 : 0) + (has(self.code) ? 1 : 0) + (has(self.retrieval)
-                ? 1 : 0) + (has(self.judge) ? 1 : 0) + (has(self.pairwise) ? 1 : 0) == 1'
+                ? 1 : 0) + (has(self.judge) ? 1 : 0) + (has(self.pairwise) ? 1 : 0) + (has(self.human) ? 1 : 0) == 1'
             - message: pairwise compares final answers; remove eachTurn
               rule: '!has(self.pairwise) || !self.eachTurn'
+            - message: only a judge refers verdicts to people; remove review
+              rule: '!has(self.review) || has(self.judge)'
+            - message: people label a whole conversation; remove eachTurn
+              rule: '!(has(self.human) || has(self.review)) || !self.eachTurn'
             properties:
               version:
                 description: A name for this content, which `name@version` refers to.
@@ -104,11 +108,10 @@ spec:
                   - message: checks of type toolCalls and state take no extract, extractValue or ignoreCase
                     rule: '!(self.type in [''toolCalls'', ''state'']) || !(has(self.extract) || has(self.extractValue) ||
                       self.ignoreCase)'
-                  - message: 'checks of type equals, number and state take match: any, none or all'
-                    rule: '!has(self.match) || !(self.type in [''equals'', ''number'', ''state'']) || self.match in [''any'',
-                      ''none'', ''all'']'
-                  - message: 'checks of type contains and regex take match: any, none, all or ordered'
-                    rule: '!has(self.match) || !(self.type in [''contains'', ''regex'']) || self.match != ''exact'''
+                  - message: 'match: ordered is for checks of type contains, regex and toolCalls'
+                    rule: '!has(self.match) || !(self.type in [''equals'', ''number'', ''state'']) || self.match != ''ordered'''
+                  - message: 'match: exact is for checks of type equals, contains and toolCalls'
+                    rule: '!has(self.match) || !(self.type in [''number'', ''state'', ''regex'']) || self.match != ''exact'''
                   properties:
                     type:
                       description: What to test.
@@ -345,6 +348,80 @@ spec:
                         default: 30d
                         pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
                         maxLength: 32
+              human:
+                description: People's verdicts, given in Reviews.
+                type: object
+                required:
+                - rubric
+                properties:
+                  reviewers:
+                    description: Who labels the answers.
+                    type: object
+                    default: {}
+                    properties:
+                      count:
+                        description: How many people label each answer. If they differ, one more decides.
+                        type: integer
+                        default: 1
+                        minimum: 1
+                        maximum: 9
+                      groups:
+                        description: A reviewer must be in one of these. By default, anyone who may create Reviews.
+                        type: array
+                        default: []
+                        maxItems: 16
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                  deadline:
+                    description: How long they have, from the run's last result. Then the run fails.
+                    type: string
+                    default: 7d
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
+                  rubric:
+                    description: A template of what to judge by, shown beside each answer.
+                    type: string
+                    minLength: 1
+                    maxLength: 131072
+              review:
+                description: With `judge`, leaves the verdicts that it doubts to people.
+                type: object
+                required:
+                - belowConfidence
+                properties:
+                  reviewers:
+                    description: Who labels the answers.
+                    type: object
+                    default: {}
+                    properties:
+                      count:
+                        description: How many people label each answer. If they differ, one more decides.
+                        type: integer
+                        default: 1
+                        minimum: 1
+                        maximum: 9
+                      groups:
+                        description: A reviewer must be in one of these. By default, anyone who may create Reviews.
+                        type: array
+                        default: []
+                        maxItems: 16
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                  deadline:
+                    description: How long they have, from the run's last result. Then the run fails.
+                    type: string
+                    default: 7d
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
+                  belowConfidence:
+                    description: People decide where the judge states less confidence, or none.
+                    type: number
+                    minimum: 0
+                    maximum: 1
               select:
                 description: The cases that it applies to. By default, all.
                 type: object

@@ -1,10 +1,11 @@
 """Runs for the tests of reports, the viewer and the binder."""
 
+import http.client
 import json
 import re
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import yaml
 
@@ -78,9 +79,9 @@ def run_apart(folder, *runs):
 
 
 @contextmanager
-def viewing(folder):
+def viewing(folder, *options):
     """The origin and token of `evalops view`, started as a script's background job is: deaf to SIGINT."""
-    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *EVALOPS, "view", "--no-open"]
+    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *EVALOPS, "view", "--no-open", *options]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as viewer:
         try:
             yield re.fullmatch(r"(.*)/#/\?token=(.*)\n", viewer.stdout.readline()).groups()
@@ -90,6 +91,15 @@ def viewing(folder):
                 assert viewer.wait(timeout=20) == 0
             finally:
                 viewer.kill()
+
+
+def get(viewer, path, method="GET", **headers):
+    origin, token = viewer
+    with closing(http.client.HTTPConnection(origin.removeprefix("http://"), timeout=20)) as connection:
+        headers = {"X-Evalops-Token": token, **{name.replace("_", "-"): value for name, value in headers.items()}}
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.headers, response.read().decode()
 
 
 def folder_of(project, name):

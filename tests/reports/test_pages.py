@@ -2,12 +2,15 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
+import yaml
 from playwright.sync_api import expect, sync_playwright
 
 from tests.cluster.machine import in_ci
-from tests.reports.runs import evalops, named, row, run_apart, two_runs, viewing
+from tests.reports.runs import EVALOPS, HOSTILE, evalops, named, row, run_apart, two_runs, viewing
+from tests.reviews.panel import reviewed
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +57,28 @@ def open_run(request, page, folder):
         return page
 
     return go
+
+
+def test_a_review_is_labelled_from_the_keyboard(page, tmp_path):
+    rows = [{"id": "茶壶", "input": "订单 1007 的茶壶碎了，请退款。", "output": "已为您退款。"}, row("odd", HOSTILE)]
+    (tmp_path / "eval.yaml").write_text(yaml.safe_dump_all(reviewed(rows)))
+    assert subprocess.run([*EVALOPS, "run", "eval.yaml"], cwd=tmp_path, capture_output=True).returncode == 4
+    with viewing(tmp_path) as (origin, token):
+        page.goto(f"{origin}/#/?token={token}")
+        page.get_by_role("link", name="In review").click()
+        expect(page.locator(".rubric")).to_contain_text("Does it answer 订单 1007")
+        page.keyboard.press("p")
+        expect(page.locator(".detail")).to_contain_text("<script>window.ran=1</script>")
+        page.keyboard.type("rpasses off markup\nf")
+        page.reload()  # drafts outlast the page
+        expect(page.locator(".submit")).to_have_text("Submit 2 labels")
+        page.keyboard.press("s")
+        expect(page.locator(".notice.good")).to_have_text("2 of 2 labels counted.")
+        page.get_by_role("link", name="See the run").click()
+        expect(page.locator("h1")).to_have_text("Blocked candidate")
+        expect(page.locator("main")).to_contain_text("of 2 answers, 1 passed and 1 failed in review")
+        expect(page.locator(".detail .reason")).to_have_text("passes off markup")
+        assert page.evaluate("window.ran") is None
 
 
 def test_from_a_red_gate_to_its_cause(open_run):

@@ -1,20 +1,9 @@
-import http.client
 import json
 import socket
-from contextlib import closing
 
 import pytest
 
-from tests.reports.runs import folder_of, named, row, run_apart, run_in, viewing
-
-
-def get(viewer, path, method="GET", **headers):
-    origin, token = viewer
-    with closing(http.client.HTTPConnection(origin.removeprefix("http://"), timeout=20)) as connection:
-        headers = {"X-Evalops-Token": token, **{name.replace("_", "-"): value for name, value in headers.items()}}
-        connection.request(method, path, headers=headers)
-        response = connection.getresponse()
-        return response.status, response.headers, response.read().decode()
+from tests.reports.runs import folder_of, get, named, row, run_apart, run_in, viewing
 
 
 @pytest.fixture(scope="module")

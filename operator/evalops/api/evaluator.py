@@ -18,10 +18,10 @@ from evalops.api.base import (
 from evalops.api.checks import Check
 from evalops.api.fields import Risk
 from evalops.api.judge import CalibrationStatus, Judge, Pairwise
-from evalops.api.methods import Code, Retrieval, Sandboxed, Script
+from evalops.api.methods import Code, Human, Panel, Referral, Retrieval, Sandboxed, Script
 from evalops.api.selection import Select
 
-_KINDS = ("checks", "script", "code", "retrieval", "judge", "pairwise")
+_KINDS = ("checks", "script", "code", "retrieval", "judge", "pairwise", "human")
 
 
 class EvaluatorSpec(Versioned):
@@ -34,6 +34,8 @@ class EvaluatorSpec(Versioned):
     retrieval: Retrieval | None = Field(None, description="Measures `trace.retrieved` against `expected`.")
     judge: Judge | None = Field(None, description="A model's verdict.")
     pairwise: Pairwise | None = Field(None, description="A model's choice between this output and the baseline's.")
+    human: Human | None = Field(None, description="People's verdicts, given in Reviews.")
+    review: Referral | None = Field(None, description="With `judge`, leaves the verdicts that it doubts to people.")
     select: Select | None = Field(None, description="The cases that it applies to. By default, all.")
     severity: Risk = Field("medium", description="How bad a failure is. A critical one blocks every gate.")
     advisory: bool = Field(False, description="Whether it is only reported, and decides no case.")
@@ -42,6 +44,11 @@ class EvaluatorSpec(Versioned):
     validations = (
         exactly_one(*_KINDS),
         Validation("!has(self.pairwise) || !self.eachTurn", "pairwise compares final answers; remove eachTurn"),
+        Validation("!has(self.review) || has(self.judge)", "only a judge refers verdicts to people; remove review"),
+        Validation(
+            "!(has(self.human) || has(self.review)) || !self.eachTurn",
+            "people label a whole conversation; remove eachTurn",
+        ),
     )
 
     @property
@@ -57,6 +64,11 @@ class EvaluatorSpec(Versioned):
     def sandboxed(self) -> Sandboxed | None:
         """`script` or `code`."""
         return self.script or self.code
+
+    @property
+    def panel(self) -> Panel | None:
+        """`human` or `review`."""
+        return self.human or self.review
 
     def needs_baseline(self) -> bool:
         """Whether it reads the baseline's output."""

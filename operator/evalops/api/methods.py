@@ -1,6 +1,6 @@
 """An Evaluator's ways to judge that call no model, apart from checks."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
@@ -39,3 +39,25 @@ class Retrieval(Model):
         "recall", description="The measure that is a case's score. All five are reported."
     )
     min: Rate = Field(1.0, description="The lowest score with which a case passes.")
+
+
+class Reviewers(Model):
+    count: int = Field(
+        1, ge=1, le=9, description="How many people label each answer. If they differ, one more decides."
+    )
+    groups: list[Annotated[str, Field(min_length=1, max_length=256)]] = Field(
+        [], max_length=16, description="A reviewer must be in one of these. By default, anyone who may create Reviews."
+    )
+
+
+class Panel(Model):
+    reviewers: Reviewers = Field(default_factory=Reviewers, description="Who labels the answers.")
+    deadline: Duration = Field("7d", description="How long they have, from the run's last result. Then the run fails.")
+
+
+class Human(Panel):
+    rubric: AnswerTemplate = Field(description="A template of what to judge by, shown beside each answer.")
+
+
+class Referral(Panel):
+    below_confidence: Rate = Field(description="People decide where the judge states less confidence, or none.")

@@ -23,9 +23,6 @@ from evalops.store import check_key
 from evalops.store.directory import DirectoryStore
 from evalops.store.evidence import Evidence, RunEvidence
 
-# Every file directly in a run's folder is copied. A store lists no subfolders, so those are named here.
-SUBFOLDERS = ("results", "approvals", "reviews")
-
 
 def assemble(run: Subject, folder: Path) -> Seal:
     """The folder appears whole and verified, or not at all."""
@@ -47,7 +44,7 @@ def assemble(run: Subject, folder: Path) -> Seal:
 
 def _fill(run: Subject, draft: Path) -> None:
     evidence, plan = run.folder.namespace, run.plan
-    for uid in dict.fromkeys(_runs_relied_on(plan)):
+    for uid in dict.fromkeys(_runs_relied_on(evidence, plan)):
         _copy(evidence.run(uid), draft / EVIDENCE / "runs" / uid)
     # From the copy, so that what people read is drawn from the very files that are bound.
     copy = Subject.of(Evidence(DirectoryStore(draft), EVIDENCE).run(plan.run.uid))
@@ -61,18 +58,25 @@ def _fill(run: Subject, draft: Path) -> None:
     write_checksums(draft)
 
 
-def _runs_relied_on(plan: Plan) -> Iterator[str]:
+def _runs_relied_on(evidence: Evidence, plan: Plan) -> Iterator[str]:
     yield plan.run.uid
-    yield from (earlier.uid for earlier in (plan.inputs.baseline, plan.inputs.rescored) if earlier)
+    if plan.inputs.baseline:
+        yield plan.inputs.baseline.uid
+    source = plan.inputs.rescored
+    while source:  # back to the run that gave the answers
+        yield source.uid
+        source = evidence.run(source.uid).started_plan().inputs.rescored
     yield from (each.calibration.run_uid for each in plan.inputs.evaluators if each.calibration)
 
 
 def _copy(run: RunEvidence, folder: Path) -> None:
-    names = run.store.list(run.path)
-    for subfolder in (*SUBFOLDERS, f"work/{run.started_plan().work}"):
-        names += (f"{subfolder}/{name}" for name in run.list(subfolder))
-    for name in names:
+    run.started_plan()  # a run that is lost has no files to miss
+    for name in run.store.walk(run.path):
         check_key(name)
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with run.open(name) as source, (folder / name).open("wb") as copy:
             shutil.copyfileobj(source, copy)
+        if getattr(run.store, "withheld", False):
+            raise InputError(
+                "a binder holds its cases whole, so only someone who may read holdouts can export this run"
+            )

@@ -2,25 +2,29 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from evalops.api.plan import PinnedEvaluator, Plan
 from evalops.binder.checksums import UNSIGNED
 from evalops.binder.cover import EVIDENCE, Cover
-from evalops.reports.markdown import code, comparison_lines, figures_line, gate_lines, table
+from evalops.lifecycle.history import History
+from evalops.reports.markdown import code, comparison_lines, decision_lines, figures_line, gate_lines, review_lines
 from evalops.reports.overview import Overview
 from evalops.reports.subject import HEADLINES, Subject
 
 _WHOLE = 4096  # no card's text is longer
+_NARROWEST_FIRST = ("noGo", "limitedGo", "exception", "conditionalGo", "go")
+_UNRECORDED = "not recorded"
 
 
 def memo_of(run: Subject, overview: Overview, cover: Cover) -> str:
     sections = {
-        "Decision": _decision(run),
+        "Decision": _decision(run, overview),
         "Use case": _use_cases(run.plan),
-        "Scope": _scope(run),
+        "Scope": _scope(run, overview),
         "Evidence": _evidence(run.plan, overview),
-        "Conditions": _conditions(run),
-        "Expiry": _expiry(run.plan),
+        "Conditions": _conditions(run, overview),
+        "Expiry": _expiry(run),
         "This binder": _binder(cover),
     }
     lines = [f"# Release memo: {code(run.plan.run.name)}"]
@@ -33,9 +37,12 @@ def _facts(facts: dict[str, str | None]) -> Iterator[str]:
     return (f"- {name}: {code(value, _WHOLE)}" for name, value in facts.items() if value)
 
 
-def _decision(run: Subject) -> Iterator[str]:
-    decision = "go" if run.standing == "passed" else "noGo"
+def _decision(run: Subject, overview: Overview) -> Iterator[str]:
+    decisions = {run.decision(verdict.gate) for verdict in run.verdicts}
+    decision = next((each for each in _NARROWEST_FIRST if each in decisions), "noGo")
     yield f"**{decision}**. {HEADLINES[run.standing]}: {code(run.explanation, _WHOLE)}"
+    for each in overview["decisions"]:
+        yield from decision_lines(each, _WHOLE)
 
 
 def _use_cases(plan: Plan) -> Iterator[str]:
@@ -49,16 +56,17 @@ def _use_cases(plan: Plan) -> Iterator[str]:
         )
 
 
-def _scope(run: Subject) -> Iterator[str]:
-    plan, image = run.plan, run.folder.image()
+def _scope(run: Subject, overview: Overview) -> Iterator[str]:
+    plan, entry = run.plan, History().entry(run.folder)
     target, rescored = plan.candidate.target, plan.inputs.rescored
     yield from ("The decision is about this candidate alone.", "")
     yield from _facts(
         {
             "Target": f"{target.kind} {target.name or ''}",
-            "Image pulled": image.digest if image else None,
+            "Image pulled": entry.digest if entry else None,
             "Answers taken from": f"{rescored.name} ({rescored.uid})" if rescored else None,
             "Run": f"{plan.run.name} ({plan.run.uid})",
+            "Created by": overview["createdBy"] or _UNRECORDED,
             "Started": plan.started_at,
             "Plan digest": plan.digest,
             "Earlier attempts": str(plan.earlier_attempts or ""),
@@ -73,14 +81,22 @@ def _evidence(plan: Plan, overview: Overview) -> Iterator[str]:
         yield from gate_lines(gate)
     if overview["comparison"]:
         yield from comparison_lines(overview["comparison"])
-    yield from ("", "### Datasets")
-    cards = ((each.name, each.version, each.purpose, each.stage, each.digest) for each in plan.inputs.datasets)
-    rows = ([code(cell) if cell else "" for cell in card] for card in cards)
-    yield from table(("Name", "Version", "Purpose", "Stage", "Digest"), rows)
-    for evaluator, figures in zip(plan.inputs.evaluators, overview["evaluators"], strict=True):
-        yield from ("", f"### Evaluator {code(evaluator.name)}", "")
-        yield from _evaluator(evaluator)
-        yield "- Results: {passed:,} passed, {failed:,} failed, {errored:,} errored".format(**figures)
+    if overview["review"]:
+        yield from review_lines(overview["review"])
+    judging = zip(plan.inputs.evaluators, overview["evaluators"], strict=True)
+    for pin in overview["pins"]:
+        yield from _card(pin)
+        if pin["kind"] == "Evaluator":
+            evaluator, figures = next(judging)
+            yield from _evaluator(evaluator)
+            yield "- Results: {passed:,} passed, {failed:,} failed, {errored:,} errored".format(**figures)
+
+
+def _card(pin: dict[str, Any]) -> Iterator[str]:
+    yield from ("", f"### {pin['kind']} {code(pin['name'])}", "")
+    card = {re.sub("([A-Z])", r" \1", name).capitalize(): text for name, text in pin["card"].items()}
+    created = pin["createdBy"] or _UNRECORDED
+    yield from _facts({**card, "Created by": created, "Version": pin["version"], "Digest": pin["digest"]})
 
 
 def _evaluator(evaluator: PinnedEvaluator) -> Iterator[str]:
@@ -93,18 +109,16 @@ def _evaluator(evaluator: PinnedEvaluator) -> Iterator[str]:
         )
     return _facts(
         {
-            "Description": spec.description,
             "Method": f"{spec.kind}, {'advisory' if spec.advisory else f'of {spec.severity} severity'}",
-            "Owner": spec.owner,
-            "Version": evaluator.version,
-            "Stage": spec.stage,
-            "Digest": evaluator.digest,
             "Calibration": calibration,
         }
     )
 
 
-def _conditions(run: Subject) -> Iterator[str]:
+def _conditions(run: Subject, overview: Overview) -> Iterator[str]:
+    for approval in (each for decision in overview["decisions"] for each in decision["approvals"]):
+        yield from (f"- {code(approval['approver'])} asks: {code(each, _WHOLE)}" for each in approval["conditions"])
+    yield ""
     rules = [rule for verdict in run.verdicts for rule in verdict.rules]
     if not (notable := [rule for rule in rules if rule.outcome in ("approvalRequired", "warning")]):
         yield "No rule warns or asks for an approval."
@@ -113,9 +127,12 @@ def _conditions(run: Subject) -> Iterator[str]:
         yield f"- Rule {code(rule.name)} {what}: {code(rule.message)}"
 
 
-def _expiry(plan: Plan) -> Iterator[str]:
+def _expiry(run: Subject) -> Iterator[str]:
     yield from ("A verdict has no end date. It says nothing of a candidate that differs from the scope above.", "")
-    for each in plan.inputs.evaluators:
+    for gate, record in run.decisions.items():
+        if record.expires_at:
+            yield f"- The {record.decision} under {code(gate)} ends at {record.expires_at}, or when it is withdrawn."
+    for each in run.plan.inputs.evaluators:
         if each.calibration:
             yield f"- The calibration of {code(each.name)} expires at {code(each.calibration.expires_at)}."
 

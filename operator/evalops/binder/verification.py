@@ -11,6 +11,7 @@ import zstandard
 from evalops import __version__
 from evalops.binder.checksums import CHECKSUMS, Seal, differences, seal_of
 from evalops.binder.cover import COVER, EVIDENCE, Cover
+from evalops.binder.people import discrepancies
 from evalops.errors import InputError, UnavailableError
 from evalops.lifecycle.conclude import recompute
 from evalops.reports.subject import Subject
@@ -62,7 +63,10 @@ def _recomputed(folder: Path) -> Subject:
         if cover.evalops != __version__:
             problems.append(f"evalops {cover.evalops} wrote the binder, and this is {__version__}")
         raise UnsoundError(*problems)
-    return Subject(run, plan, fresh.ending, fresh)
+    subject = Subject(run, plan, fresh.ending, fresh)
+    if problems := list(discrepancies(subject, _same)):
+        raise UnsoundError(*problems)
+    return subject
 
 
 def _same(recorded: object, fresh: object) -> bool:

@@ -21,17 +21,20 @@ from tenacity import (
 from evalops.api.base import Resource
 from evalops.api.dataset import Dataset
 from evalops.api.kinds import KINDS
+from evalops.api.provenance import CREATED_BY
 from evalops.api.run import EvalRun
+from evalops.api.task import EvalTask
 from evalops.cli.cluster import Cluster, read
 from evalops.cli.options import NamespaceOption, Output, Paths, RunLabels, Settings, open_evidence
 from evalops.cli.run import in_running_order
-from evalops.cli.wait import Timeout, await_verdicts, limit_of
+from evalops.cli.wait import Timeout, await_verdicts, limit_of, run_of_task
 from evalops.datasets.holdouts import exposure
 from evalops.datasets.readers import format_of, open_data
 from evalops.datasets.uploads import upload_digest
 from evalops.errors import InputError, UnavailableError
 from evalops.kube.api import CONFIG_MAPS, ApiError, Body
 from evalops.kube.gateway import PATIENCE_SECONDS, NoAccountError, upload
+from evalops.kube.reviews import user_of
 from evalops.manifests.documents import Document
 from evalops.manifests.load import Loaded, Manifests, load_manifests
 from evalops.manifests.overrides import parse_overrides
@@ -43,7 +46,9 @@ from evalops.text import printable
 def apply(
     paths: Paths,
     namespace: NamespaceOption = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for each run, and exit as `evalops run` does.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait for each run and task, and exit as `evalops run` does.")
+    ] = False,
     output: Output = "text",
     settings: Settings = None,
     labels: RunLabels = None,
@@ -52,8 +57,8 @@ def apply(
     """Apply these files or folders to the cluster, uploading each Dataset's file."""
     manifests, limit = load_manifests(paths, parse_overrides(settings or (), labels or ())), limit_of(timeout)
     runs = in_running_order(manifests.of(EvalRun))
-    if wait and not runs:
-        raise InputError(f"there is no EvalRun to wait for in {', '.join(map(str, paths))}")
+    if wait and not runs and not manifests.of(EvalTask):
+        raise InputError(f"there is no EvalRun or EvalTask to wait for in {', '.join(map(str, paths))}")
     for loaded in manifests.of(Dataset):
         if problem := exposure(loaded.resource.spec):
             raise loaded.document.error(("spec", "source"), problem)
@@ -74,6 +79,7 @@ def apply(
     Retrying(retry=retry_if_exception_type(NoAccountError), **patiently)(_upload, cluster, files)  # type: ignore[arg-type]
     started = [_apply(cluster, run) for run in runs]
     if wait:
+        started += (run_of_task(cluster, task.name, limit) for task in applied if isinstance(task, EvalTask))
         await_verdicts(cluster, started, output, limit, partial(_refuse_bad_data, cluster, manifests))
     elif output == "json":
         sys.stdout.buffer.write(object_list([*applied, *started]))
@@ -179,6 +185,8 @@ def _write(cluster: Cluster, loaded: Loaded[Resource]) -> tuple[str, Body]:
     kind, wanted = type(loaded.resource), loaded.document.body
     path = cluster.path(kind, loaded.resource.name)
     if (present := cluster.api.get(path)) is None:
+        annotations = (wanted["metadata"].get("annotations") or {}) | {CREATED_BY: user_of(cluster.api)["username"]}
+        wanted = wanted | {"metadata": wanted["metadata"] | {"annotations": annotations}}
         return "created", cluster.api.call("POST", f"{cluster.path(kind)}?fieldValidation=Strict", wanted)
     if "deletionTimestamp" in present["metadata"]:
         raise ApiError(503, "the one of this name is still being deleted; try again when it has gone")

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -16,7 +17,13 @@ from evalops.errors import InputError, UnavailableError
 from evalops.facilities import Laptop
 from evalops.lifecycle.conclude import conclude
 from evalops.lifecycle.ledger import Ledger
-from evalops.lifecycle.statuses import final_status, gate_result_status, pending_gate_result, unstarted_verdict
+from evalops.lifecycle.statuses import (
+    final_status,
+    gate_result_status,
+    pending_gate_result,
+    reviewing_status,
+    unstarted_verdict,
+)
 from evalops.manifests.load import Loaded
 from evalops.planning.earlier import with_earlier_runs
 from evalops.planning.pin import pin
@@ -63,7 +70,20 @@ def run_here(loaded: Loaded[EvalRun], inputs: Inputs, evidence: Evidence, option
     except KeyboardInterrupt:
         kept = f"{ledger.done:,} of {plan.results:,} results"
         raise UnavailableError(f"{run.name} was interrupted with {kept} stored; --resume goes on from there") from None
+    if folder.final_ending(plan) is None and (reviewing := _reviewing(run, plan, folder)):
+        return reviewing
     return _ended(run, plan, conclude(evidence, plan))
+
+
+def _reviewing(run: EvalRun, plan: Plan, folder: RunEvidence) -> Ended | None:
+    """None if no answer waits for people."""
+    from evalops.reviews.sitting import Sitting
+
+    if (sitting := Sitting(folder, plan)).close_if_due(time.time()):
+        return None
+    status = reviewing_status(run, plan, "Reviewing", sitting.tally.progress())
+    results = [pending_gate_result(run, gate, plan) for gate in run.spec.gate_names()]
+    return Ended(run.model_copy(update={"status": status}), results, None)
 
 
 def _with_uid(run: EvalRun, uid: str) -> EvalRun:

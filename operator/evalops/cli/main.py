@@ -1,6 +1,7 @@
 """Dispatches to a command, and turns failures into messages and exit codes."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -21,6 +22,7 @@ COMMANDS = {
     "results": "results:results",
     "apply": "apply:apply",
     "wait": "wait:wait",
+    "review": "review:review",
     "approve": "approve:approve",
     "check": "check:check",
     "crds": "crds:crds",
@@ -77,10 +79,20 @@ def invoke(arguments: list[str]) -> int:
     return _ERROR
 
 
+def _interrupt(*_: object) -> None:
+    """As Ctrl-C does, which an event loop handles in its own way and a script's background job ignores."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        raise KeyboardInterrupt
+    signal.raise_signal(signal.SIGINT)
+
+
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin for nothing
     gc.set_threshold(20_000)  # cases make many short-lived objects and few cycles
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGTERM, _interrupt)
+    for stream in (sys.stdout, sys.stderr):  # a terminal's encoding may lack a case's characters
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     code = invoke(sys.argv[1:])
     gc.freeze()  # spares the collection of every module at exit
     sys.exit(code)

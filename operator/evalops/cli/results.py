@@ -29,7 +29,7 @@ def results(
     if terminal and chosen != "jsonl":
         raise InputError(f"{chosen} is not for a terminal; set --output FILE")
     folder, plan = open_evidence(store, namespace).find_run(run)
-    ending = folder.ending()
+    ending = folder.final_ending(plan)
     if ending is None:
         print(f"{plan.run.name} has not finished; these are its results so far", file=sys.stderr)
     found = folder.results(plan, missing=f"not run: {ending.message}" if ending else None)

@@ -62,7 +62,7 @@ def run_of_task(cluster: Cluster, name: str, limit: float | None) -> EvalRun:
         if health and (not follows_run or all(_is_current(cluster, each) for each in task.status.inputs or ())):
             answered, current = time.monotonic(), task.status.run
             run = cluster.get(EvalRun, current.name) if current else None
-            if run and current and follows_run and run.metadata.uid == current.uid and run.status.completed_at:
+            if run and current and follows_run and run.metadata.uid == current.uid and _rests(run):
                 return run
             if health.state == "Stalled" and not follows_run:
                 raise UnavailableError(f"task {name} has no run ({health.reason}): {health.message}")
@@ -70,6 +70,10 @@ def run_of_task(cluster: Cluster, name: str, limit: float | None) -> EvalRun:
             state = health.message if health else f"no operator has taken it up; {NO_OPERATOR}"
             raise UnavailableError(f"stopped waiting for task {name}: {state}")
         time.sleep(POLL_SECONDS)
+
+
+def _rests(run: EvalRun) -> bool:
+    return bool(run.status.completed_at) or run.status.phase == "Reviewing"
 
 
 def _is_current(cluster: Cluster, used: TaskInput) -> bool:
@@ -124,7 +128,7 @@ def _ended(cluster: Cluster, run: EvalRun, limit: float | None, while_pending: C
             status, ready = run.status, run.status.condition("Ready")
             if trouble is None and ready and status.observed_generation == run.metadata.generation:
                 answered = time.monotonic()
-                if status.completed_at or status.phase == "Failed":
+                if status.completed_at or status.phase in ("Failed", "Reviewing"):
                     return run
                 note = "" if ready.reason in ("Running", "PodsStarting") else ready.message
                 done, total = (status.progress.done, status.progress.total) if status.progress else (0, None)

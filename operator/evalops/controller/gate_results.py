@@ -5,8 +5,10 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
+from evalops.api.base import timestamp
 from evalops.api.gate_result import GateResult, GateResultStatus, ImagePin
 from evalops.api.plan import Plan
+from evalops.api.provenance import DecisionRecord
 from evalops.api.run import EvalRun
 from evalops.api.verdict import Verdict
 from evalops.controller.context import Context
@@ -18,6 +20,7 @@ from evalops.kube.approvals import current_decision
 from evalops.kube.names import MANAGED, RUN_LABEL
 from evalops.lifecycle.history import History
 from evalops.lifecycle.statuses import gate_result_status, pending_gate_result
+from evalops.store.decisions import record_decision
 
 RESULTS = Collection.of(GateResult)
 IMAGE_TARGETS = ("container", "python")
@@ -82,6 +85,15 @@ async def _decided(context: Context, body: Body, result: GateResult, verdict: Ve
     spec, namespace = result.spec, result.metadata.namespace
     evidence = context.evidence(namespace).run(spec.run_uid)
     decision = await current_decision(context.api, body, verdict, spec.approval, evidence)
+    if spec.approval and verdict.outcome != "passed":
+        record = DecisionRecord(
+            decision=decision.name,
+            at=timestamp(),
+            expires_at=decision.expires_at,
+            scopes=decision.scopes,
+            approvals=sorted(approval.metadata.uid for approval in decision.counted),
+        )
+        await asyncio.to_thread(record_decision, evidence, spec.gate, record)
     if decision.counted:
         first_expiry = min(moment(approval.spec.expires_at) for approval in decision.counted)
         context.wake("EvalRun", Key(namespace, spec.run), first_expiry - time.time())

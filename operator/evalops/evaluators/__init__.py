@@ -18,4 +18,8 @@ async def open_evaluator(spec: EvaluatorSpec, facilities: Facilities) -> Evaluat
     """The module that is named after the spec's field has an `open_evaluator(spec, facilities)`."""
     module = import_module(f"{__name__}.{spec.kind}")
     evaluator: Evaluator = await module.open_evaluator(getattr(spec, spec.kind), facilities)
+    if spec.review:
+        from evalops.evaluators.human import Referring
+
+        return Referring(evaluator, spec.review)
     return evaluator

@@ -12,6 +12,7 @@ from evalops.errors import UnavailableError
 from evalops.gateway.identity import Identities
 from evalops.gateway.replies import RefusedError, file_reply, json_reply
 from evalops.kube.names import HOLDOUT_ACCOUNT, HOLDOUTS, WITHHELD_HEADER
+from evalops.reviews.disclosure import shown_record
 from evalops.store import Store
 from evalops.store.evidence import Evidence, RunEvidence
 from evalops.store.lines import Spool
@@ -20,7 +21,14 @@ NAMESPACE = "/v1/namespaces/{namespace:[a-z0-9][-a-z0-9]*}"
 # No part starts with a dot, so a key cannot leave its namespace.
 _PART = "[A-Za-z0-9][-A-Za-z0-9._+]*"
 _KEY = f"{{key:{_PART}(/{_PART})*}}"
-_QUOTES_NO_CASE = ("plan.json", "ending.json", "image.json", "approvals")  # within a run's folder
+_QUOTES_NO_CASE = (
+    "plan.json",
+    "ending.json",
+    "image.json",
+    "creators.json",
+    "decisions",
+    "approvals",
+)  # within a run's folder
 
 
 class EvidenceRoutes:
@@ -31,6 +39,7 @@ class EvidenceRoutes:
         return [
             web.get(f"{NAMESPACE}/files/{_KEY}", self._file, name="files", allow_head=False),
             web.get(f"{NAMESPACE}/folders/{_KEY}", self._folder, name="folders"),
+            web.get(f"{NAMESPACE}/trees/{_KEY}", self._tree, name="trees"),
         ]
 
     async def _key(self, request: web.Request) -> str:
@@ -43,14 +52,19 @@ class EvidenceRoutes:
         if (file := await asyncio.to_thread(self._store.open, key)) is None:
             raise RefusedError(404, f"{key} is not in the store", kind="evidence")
         with file:
-            if not await self._identities.may(request, namespace, "get", HOLDOUTS):
-                evidence = Evidence(self._store, namespace)
-                if (shown := await asyncio.to_thread(_shown, evidence, request.match_info["key"], file)) is not None:
-                    return web.Response(body=shown, headers={WITHHELD_HEADER: "true"})
+            evidence, path = Evidence(self._store, namespace), request.match_info["key"]
+            sees_holdouts = await self._identities.may(request, namespace, "get", HOLDOUTS)
+            if not sees_holdouts and (shown := await asyncio.to_thread(_shown, evidence, path, file)) is not None:
+                return web.Response(body=shown, headers={WITHHELD_HEADER: "true"})
+            if "/reviews/" in path and (blind := await asyncio.to_thread(shown_record, evidence, path, False)):
+                return web.Response(body=blind)
             return await file_reply(request, file)
 
     async def _folder(self, request: web.Request) -> web.StreamResponse:
         return json_reply(await asyncio.to_thread(self._store.list, await self._key(request)))
+
+    async def _tree(self, request: web.Request) -> web.StreamResponse:
+        return json_reply(await asyncio.to_thread(self._store.walk, await self._key(request)))
 
 
 def _refusal(evidence: Evidence, key: str) -> RefusedError:
@@ -61,6 +75,8 @@ def _refusal(evidence: Evidence, key: str) -> RefusedError:
 def _shown(evidence: Evidence, key: str, file: IO[bytes]) -> bytes | IO[bytes] | None:
     """What stands in for a file, for a reader with no right to holdouts. None if the file itself may be shown."""
     match key.split("/"):
+        case ["traces", *_]:  # spans hold more than their cases do, perhaps from a candidate that was asked a holdout
+            raise _refusal(evidence, key)
         case ["uploads" | "sources", *_]:  # a file may arrive long before the Dataset that says what it is
             raise _refusal(evidence, key)
         case ["datasets", name, *_] if holdouts.is_sealed(evidence, name.partition(".")[0]):
@@ -73,6 +89,8 @@ def _shown(evidence: Evidence, key: str, file: IO[bytes]) -> bytes | IO[bytes] |
                 return None
             if part == "conclusion.json" and (conclusion := run.conclusion()):
                 return msgspec.json.encode(holdouts.shown_conclusion(conclusion, withheld).dump())
+            if part == "reviews":
+                return shown_record(evidence, key, withheld=True)
             if part == "results":
                 _require_conclusion(run)
                 return _packed(holdouts.shown_results(file, withheld))
@@ -84,7 +102,11 @@ def _shown(evidence: Evidence, key: str, file: IO[bytes]) -> bytes | IO[bytes] |
 
 def _require_conclusion(run: RunEvidence) -> None:
     """A reader would otherwise work out a verdict of its own, from cases that lack what a rule's `where` reads."""
-    if not run.has("conclusion.json") and (ending := run.ending()) and ending.phase == "Completed":
+    if (
+        not run.has("conclusion.json")
+        and (ending := run.final_ending(run.started_plan()))
+        and ending.phase == "Completed"
+    ):
         raise UnavailableError("the run's verdict is still being worked out")
 
 

@@ -18,11 +18,11 @@ _POLICY = "evalops-approvals"
 _TAKES_EFFECT_SECONDS = 3  # an API server looks for new policies once a second
 
 
-async def guarded_since(api: AsyncApi) -> float | None:
+async def guarded_since(api: AsyncApi, name: str = _POLICY) -> float | None:
     """An Approval from before the policy could be in anyone's name."""
     policy, binding = await asyncio.gather(
-        api.get(Collection(_ADMISSION, "validatingadmissionpolicies"), "", _POLICY),
-        api.get(Collection(_ADMISSION, "validatingadmissionpolicybindings"), "", _POLICY),
+        api.get(Collection(_ADMISSION, "validatingadmissionpolicies"), "", name),
+        api.get(Collection(_ADMISSION, "validatingadmissionpolicybindings"), "", name),
     )
     if not policy or not binding or "Deny" not in binding["spec"]["validationActions"]:
         return None

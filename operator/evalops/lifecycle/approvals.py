@@ -29,6 +29,11 @@ def unapproved(verdict: Verdict) -> Decision:
     return Decision("go" if verdict.outcome == "passed" else "noGo")
 
 
+def is_vouched_for(made: str | None, guarded_since: float | None) -> bool:
+    """Whether admission checked the names in an object that was made then."""
+    return made is not None and guarded_since is not None and moment(made) >= guarded_since
+
+
 def failing_rules(verdict: Verdict) -> dict[str, str]:
     return {rule.name: rule.outcome for rule in verdict.rules if rule.outcome in ("blocked", "approvalRequired")}
 
@@ -72,7 +77,7 @@ class Hearing:
         spec, terms, made = approval.spec, self.terms, approval.metadata.creation_timestamp
         if spec.gate_result_uid != self.result_uid:
             return "OtherResult", f"it is for an earlier GateResult {spec.gate_result}; approve the present one"
-        if self.guarded_since is None or made is None or moment(made) < self.guarded_since:
+        if made is None or not is_vouched_for(made, self.guarded_since):
             return "Unverified", "no admission policy vouched for its approver; set admission.enabled, and make it anew"
         if found := obstacle(self.verdict, terms):
             return found

@@ -92,7 +92,9 @@ class Calibrator:
         (self._dataset,), (pinned,), (provider,) = inputs.datasets, inputs.evaluators, inputs.providers
         endpoint = provider.spec.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_THE_ENDPOINT)
         self.digest = digest_of([pinned.digest, endpoint, PROMPT_VERSION, self._dataset.digest, self._dataset.stage])
-        on_every_case = pinned.spec.model_copy(update={"select": None, "advisory": False, "each_turn": False})
+        on_every_case = pinned.spec.model_copy(
+            update={"select": None, "advisory": False, "each_turn": False, "review": None}
+        )
         # The run must be pinned with these. Resolving its spec again would bring the judge's `select` back.
         self.inputs = inputs.model_copy(update={"evaluators": [pinned.model_copy(update={"spec": on_every_case})]})
         self._spec = spec.model_copy(update={"components": {"calibration": self.digest}})

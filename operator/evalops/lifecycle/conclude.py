@@ -25,7 +25,7 @@ def conclude(evidence: Evidence, plan: Plan) -> Conclusion:
 def recompute(evidence: Evidence, plan: Plan) -> Conclusion:
     """What the stored results give. It neither reads nor writes a stored conclusion."""
     run = evidence.run(plan.run.uid)
-    if (ending := run.ending()) is None:
+    if (ending := run.final_ending(plan)) is None:
         raise UnavailableError(f"run {plan.run.name} has not ended, so it has no conclusion yet")
     circumstances = replace(circumstances_of(plan), critical_attempts=tuple(ending.critical_attempts))
     return conclusion_of(plan, ending, run.results(plan, NOT_RUN), _baseline(evidence, plan), circumstances)
@@ -68,6 +68,7 @@ def _baseline(evidence: Evidence, plan: Plan) -> Table | None:
         return None
     run = evidence.run(pinned.uid)
     earlier = run.started_plan()
-    # Only the candidate is sliced.
-    rules = [rule.model_copy(update={"by": None}) for rule in rules_of(plan) if rule.needs_baseline]
+    # Where cases are paired, only the candidate is sliced.
+    compared = (rule for rule in rules_of(plan) if rule.needs_baseline)
+    rules = [rule if rule.unpaired else rule.model_copy(update={"by": None}) for rule in compared]
     return tabulate(earlier, run.results(earlier, NOT_RUN), rules)

@@ -116,6 +116,10 @@ def running_status(run: EvalRun, plan: Plan, done: int, reason: str, message: st
     )
 
 
+def reviewing_status(run: EvalRun, plan: Plan, reason: str, message: str) -> EvalRunStatus:
+    return running_status(run, plan, plan.results, reason, message).model_copy(update={"phase": "Reviewing"})
+
+
 def final_status(
     run: EvalRun, plan: Plan | None, end: Conclusion | Ending, results: Sequence[GateResult]
 ) -> EvalRunStatus:
@@ -168,7 +172,7 @@ class ExitCode(IntEnum):
 
 
 def exit_code(runs: Sequence[EvalRun]) -> ExitCode:
-    """Of runs that have ended. Among several, the order is that of gates: blocked, error, waiting, passed."""
+    """Of runs that have ended or are in review. Among several, the order is blocked, error, waiting, passed."""
     codes = set()
     for run in runs:
         outcomes = {gate.outcome for gate in run.status.gates or ()}
@@ -177,6 +181,6 @@ def exit_code(runs: Sequence[EvalRun]) -> ExitCode:
         elif run.status.holds("Stalled"):
             codes.add(ExitCode.BLOCKED if "blocked" in outcomes else ExitCode.ERROR)
         else:
-            codes.add(ExitCode.WAITING if outcomes - {"pending"} else ExitCode.ERROR)
+            codes.add(ExitCode.WAITING if outcomes - {"pending"} or run.status.phase == "Reviewing" else ExitCode.ERROR)
     order = (ExitCode.BLOCKED, ExitCode.ERROR, ExitCode.WAITING, ExitCode.PROMOTE)
     return next((code for code in order if code in codes), ExitCode.ERROR)

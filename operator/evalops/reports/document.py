@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 _PAGE = files("evalops.reports") / "page"
-_STYLES = ("theme.css", "layout.css", "run.css", "charts.css", "cases.css")
+_STYLES = ("theme.css", "layout.css", "run.css", "charts.css", "cases.css", "queue.css")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 

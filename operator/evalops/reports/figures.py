@@ -26,6 +26,8 @@ def rule_interval(survey: Survey, rule: Rule, requires: Requires, result: RuleRe
     if (sample := _measured(survey, rule, requires, result)) is None:
         return None
     paired, pinned = None, survey.run.plan.inputs.baseline
+    if rule.unpaired:
+        return None
     if rule.needs_baseline:
         if not (survey.earlier and pinned and pinned.uid == survey.earlier.plan.run.uid):
             return None

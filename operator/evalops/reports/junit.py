@@ -1,4 +1,4 @@
-"""The report as JUnit XML, which is green only for a run that may be promoted."""
+"""The report as JUnit XML, which is green only for a run that passed every gate."""
 
 import shutil
 import tempfile
@@ -18,6 +18,7 @@ _ELEMENTS = {
     "blocked": "failure",
     "approvalRequired": "failure",
     "failed": "failure",
+    "needsReview": "skipped",
 }
 
 
@@ -89,7 +90,7 @@ def _suite(name: str, tests: Iterable[_Test], file: IO[bytes]) -> Counter[str | 
 def write_junit(run: Subject, file: IO[bytes]) -> None:
     name = run.plan.run.name
     with tempfile.TemporaryFile() as body:
-        found = _suite("verdict", [_Test(name, "may be promoted", _element(run.standing), run.explanation)], body)
+        found = _suite("verdict", [_Test(name, "may be promoted", _element(run.outcome), run.explanation)], body)
         for verdict in run.verdicts:
             found += _suite(f"gate {verdict.gate}", _gate(name, verdict), body)
         found += _suite("cases", _cases(run), body)

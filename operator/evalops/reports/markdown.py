@@ -15,6 +15,8 @@ MARKS = {
     "error": "⛔",
     "approvalRequired": "✋",
     "warning": "⚠️",
+    "approved": "☑️",
+    "reviewing": "⏳",
     "noGate": "⚪",
     "unfinished": "⏳",
 }
@@ -55,6 +57,10 @@ def _lines(overview: Overview) -> Iterator[str]:
         yield figures_line(summary)
     for gate in sorted(overview["gates"], key=lambda gate: gate["outcome"] == "passed"):
         yield from gate_lines(gate)
+    for decision in overview["decisions"]:
+        yield from decision_lines(decision)
+    if review := overview["review"]:
+        yield from review_lines(review)
     if comparison := overview["comparison"]:
         yield from comparison_lines(comparison)
     elif lost := overview["lostBaseline"]:
@@ -85,6 +91,30 @@ def gate_lines(gate: dict[str, Any]) -> Iterator[str]:
         interval = "{low:.4g} to {high:.4g}".format(**rule["interval"]) if rule["interval"] else ""
         rows.append((MARKS[rule["outcome"]], code(rule["name"]), code(rule["message"]), interval))
     yield from table(("", "Rule", "Finding", "95% interval"), rows)
+
+
+def decision_lines(decision: dict[str, Any], limit: int = 300) -> Iterator[str]:
+    yield from ("", f"### Decision under {code(decision['gate'])}: {decision['decision']}", "")
+    if expiry := decision.get("expiresAt"):
+        scopes = f" for {', '.join(map(code, decision['scopes']))}" if decision["scopes"] else ""
+        term = "holds until" if decision["decision"] == decision["recorded"] else "expired at"
+        yield from (f"The {decision['recorded']}{scopes} {term} {expiry}.", "")
+    if not decision["approvals"]:
+        yield f"No approval has counted since {decision['at']}."
+    for each in decision["approvals"]:
+        who, rules = f"{code(each['approver'])} ({', '.join(map(code, each['groups']))})", map(code, each["rules"])
+        term = f"at {each['at']}, until {each['expiresAt']}"
+        yield f"- {who} accepted {', '.join(rules)} {term}: {code(each['reason'], limit)}"
+        yield from (f"  - Condition: {code(condition, limit)}" for condition in each["conditions"])
+
+
+def review_lines(review: dict[str, Any]) -> Iterator[str]:
+    trust = "Admission vouched for each name." if review["verified"] else "The names were taken on trust."
+    yield from ("", "### Review", "", f"Closed at {review['closedAt']}. {trust}", "")
+    for panel in review["panels"]:
+        yield from (f"- {code(finding, 2000)}" for finding in panel["findings"])
+        if votes := [f"{code(name)} ({count:,})" for name, count in panel["reviewers"].items()]:
+            yield f"- Labels by {', '.join(votes)}"
 
 
 def comparison_lines(comparison: dict[str, Any]) -> Iterator[str]:

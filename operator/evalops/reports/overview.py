@@ -1,13 +1,12 @@
 """All that a report says of a run as a whole. It is the JSON report, and what the other formats are drawn from."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from evalops.analysis.comparison import changes
-from evalops.api.gate_result import Pin
-from evalops.api.plan import PinnedGate, Plan
+from evalops.api.plan import PinnedGate
 from evalops.api.verdict import Verdict
 from evalops.reports.figures import rule_interval, slice_charts
+from evalops.reports.people import cards_of, decisions_of, review_of
 from evalops.reports.survey import Survey
 
 CLUSTERS_SHOWN = 30
@@ -18,6 +17,7 @@ Overview = dict[str, Any]
 def overview_of(survey: Survey) -> Overview:
     run, plan, conclusion = survey.run, survey.run.plan, survey.run.conclusion
     clusters = survey.clusters.worst_first()
+    creator, cards = cards_of(run)
     return {
         **run.heading(),
         "mayBePromoted": run.standing == "passed",
@@ -33,7 +33,10 @@ def overview_of(survey: Survey) -> Overview:
         "slices": slice_charts(survey),
         "clusters": clusters[:CLUSTERS_SHOWN],
         "moreClusters": len(clusters[CLUSTERS_SHOWN:]),
-        "pins": _pins(plan),
+        "review": review_of(run),
+        "decisions": decisions_of(run),
+        "createdBy": creator,
+        "pins": cards,
     }
 
 
@@ -52,18 +55,3 @@ def _comparison(survey: Survey) -> dict[str, Any] | None:
     comparison = survey.contrast.summary().model_copy(update={"changes": changes(earlier, plan), "more_changes": None})
     pinned = plan.inputs.baseline is not None and plan.inputs.baseline.uid == earlier.run.uid
     return {**comparison.dump(), "baselineUID": earlier.run.uid, "pinned": pinned}
-
-
-def _pins(plan: Plan) -> list[dict[str, Any]]:
-    inputs = plan.inputs
-    kinds: dict[str, Sequence[Pin]] = {
-        "Dataset": inputs.datasets,
-        "Evaluator": inputs.evaluators,
-        "Gate": inputs.gates,
-        "Provider": inputs.providers,
-    }
-    return [
-        {"kind": kind, "name": pin.name, "version": pin.version, "digest": pin.digest}
-        for kind, pins in kinds.items()
-        for pin in pins
-    ]

@@ -9,7 +9,7 @@ import numpy as np
 from evalops.analysis.comparison import Contrast
 from evalops.analysis.metrics import case_values
 from evalops.analysis.samples import View
-from evalops.analysis.table import FAILED, PASSED, Mask, Rows, Table
+from evalops.analysis.table import CODES, FAILED, PASSED, Mask, Rows, Table
 from evalops.api.gate import Rule
 from evalops.api.records import Result
 from evalops.errors import MeasurementError
@@ -81,12 +81,13 @@ class Survey:
     @cached_property
     def groups(self) -> dict[str, Mask]:
         """The named filters."""
-        failed = self.view.outcomes == FAILED
+        failed, waiting = self.view.outcomes == FAILED, self.view.outcomes == CODES["needsReview"]
         return {
             "all": np.ones(self.table.size, np.bool_),
             "failed": failed,
             "critical": self.critical,
-            "error": ~failed & ~self.passed,
+            "error": ~failed & ~self.passed & ~waiting,
+            **({"needsReview": waiting} if waiting.any() else {}),
             "newlyFailing": self._change == _NEWLY_FAILING,
             "newlyFixed": self._change == _NEWLY_FIXED,
             "passed": self.passed,

@@ -50,8 +50,13 @@ def describe_run(run: EvalRun, results: Sequence[GateResult], conclusion: Conclu
         headline, colour = "COMPLETED, with no gate", "blue"
     elif code == ExitCode.PROMOTE and any(result.status.decision != "go" for result in results):
         headline = "APPROVED"
+    elif run.status.phase == "Reviewing":
+        headline = "WAITING FOR REVIEW"
     lines = [f"{typer.style(run.name, bold=True)}: {typer.style(headline, fg=colour, bold=True)}"]
-    if run.status.phase != "Completed" and (ready := run.status.condition("Ready")):
+    if run.status.phase == "Reviewing" and (ready := run.status.condition("Ready")):
+        lines.append(f"  {printable(ready.message)}")
+        lines.append(f"  Label them: evalops view {run.name}{reading}, or evalops review {run.name}{reading}")
+    elif run.status.phase != "Completed" and (ready := run.status.condition("Ready")):
         lines.append(f"  {run.status.phase} ({ready.reason}): {printable(ready.message)}")
     if summary := run.status.summary:
         lines += _figures(summary)

@@ -7,12 +7,14 @@ from typing import IO, TypeVar
 
 import msgspec
 
+from evalops.api.ballots import Closing
 from evalops.api.base import Model
 from evalops.api.plan import FORMAT, Conclusion, Ending, Plan, PulledImage
 from evalops.api.records import Case, Result, Work, unanswered
 from evalops.errors import InputError, UnavailableError
 from evalops.store import Store
 from evalops.store.lines import read_lines
+from evalops.store.reviews import CLOSING, asks_people, overlaid
 
 M = TypeVar("M", bound=Model)
 
@@ -90,6 +92,16 @@ class RunEvidence(Folder):
     def save_ending(self, ending: Ending) -> Ending:
         return self.save("ending.json", ending)
 
+    def closing(self) -> Closing | None:
+        return self.load(CLOSING, Closing)
+
+    def final_ending(self, plan: Plan) -> Ending | None:
+        """A run that has all its results and asks for people ends only as its review closes."""
+        ending = self.ending()
+        if ending and ending.phase == "Completed" and asks_people(plan):
+            return closing.ending if (closing := self.closing()) else None
+        return ending
+
     def conclusion(self) -> Conclusion | None:
         return self.load("conclusion.json", Conclusion)
 
@@ -114,6 +126,11 @@ class RunEvidence(Folder):
         return ending.batches if ending else len(self.list("results"))
 
     def results(self, plan: Plan, missing: str | None = None) -> Iterator[Result]:
+        """As `stored`, with people's labels in place once the review is closed."""
+        closing = self.closing() if asks_people(plan) else None
+        return overlaid(self.stored(plan, missing), plan, closing) if closing else self.stored(plan, missing)
+
+    def stored(self, plan: Plan, missing: str | None = None) -> Iterator[Result]:
         """The first stored result of each trial. With `missing`, those with none follow as errors of that cause."""
         seen = bytearray(plan.results)
         for number in range(self.batches()):

@@ -30,7 +30,7 @@ class Query(msgspec.Struct):
     offset: int = 0
 
 
-class _Shelf:
+class Shelf:
     """Results by their row. SQLite deletes a nameless database's file at once, so no exit leaves it behind."""
 
     def __init__(self, size: int, searchable: bool) -> None:
@@ -79,15 +79,15 @@ class RunIndex:
     """Making one reads the run and its baseline. Methods block, and are thread-safe."""
 
     def __init__(self, run: Subject, baseline: Subject | None) -> None:
-        self._now = _Shelf(run.plan.results, searchable=True)
-        self._before = _Shelf(baseline.plan.results if baseline else 0, searchable=False)
+        self._now = Shelf(run.plan.results, searchable=True)
+        self._before = Shelf(baseline.plan.results if baseline else 0, searchable=False)
         self._survey = Survey(run, baseline, self._now.add, self._before.add)
         self._now.flush()
         self._before.flush()
         self._cards, self._lock = Cards(run.plan), threading.Lock()
         self._searched = "", self._survey.groups["all"]
         self.overview = overview_of(self._survey)
-        self.final = run.ending is not None and (baseline is None or baseline.ending is not None)
+        self.final = run.is_final and (baseline is None or baseline.ending is not None)
 
     def page(self, query: Query) -> dict[str, Any]:
         survey = self._survey

@@ -6,8 +6,10 @@ from typing import Any
 
 from evalops.errors import InputError, UnavailableError
 from evalops.reports.subject import Subject
+from evalops.reviews.desk import Clerk
 from evalops.store.evidence import Evidence
 from evalops.viewer.index import RunIndex
+from evalops.viewer.queue import Queue
 
 _OPEN_RUNS = 2
 _READERS = 8
@@ -16,8 +18,9 @@ _READERS = 8
 class Library:
     """Methods block, and are thread-safe."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
+    def __init__(self, evidence: Evidence, clerk: Clerk) -> None:
+        self._evidence, self._clerk = evidence, clerk
+        self._queue: tuple[str, Queue] | None = None
         self._ended: dict[str, dict[str, Any]] = {}
         self._open: dict[tuple[str, str | None], RunIndex] = {}
         self._opening = threading.Lock()
@@ -44,9 +47,15 @@ class Library:
             subject = Subject.of(folder, plan)
         except (InputError, UnavailableError) as error:
             return str(error)
-        if subject.ending:
+        if subject.is_final:
             self._ended[uid] = subject.heading()
         return subject.heading()
+
+    def queue(self, uid: str) -> Queue:
+        with self._opening:
+            if self._queue is None or self._queue[0] != uid:
+                self._queue = uid, Queue(self._evidence, uid, self._clerk)
+            return self._queue[1]
 
     def index(self, uid: str, baseline: str | None, refresh: bool = False) -> RunIndex:
         """With `refresh`, a run that had not ended is read again."""

@@ -13,12 +13,15 @@ from aiohttp.typedefs import Handler, Middleware
 
 from evalops.errors import InputError, UnavailableError
 from evalops.reports.document import document
+from evalops.reviews.desk import Clerk
 from evalops.store.evidence import Evidence
 from evalops.viewer.index import Query, RunIndex
 from evalops.viewer.library import Library
+from evalops.viewer.queue import Given, Queue
 
 LOOPBACK = "127.0.0.1"
 TOKEN_HEADER = "X-Evalops-Token"
+_MAX_BODY = 128 << 20  # a label with the longest reason for each answer of the largest review
 _HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -46,7 +49,7 @@ def _guard(port: int, token: str, policy: str) -> Middleware:
             return await handler(request)
         except web.HTTPException as error:
             return _reply({"message": error.reason}, error.status)
-        except (InputError, msgspec.ValidationError) as error:
+        except (InputError, msgspec.DecodeError) as error:
             return _reply({"message": str(error)}, 400)
         except UnavailableError as error:
             return _reply({"message": str(error)}, 503)
@@ -78,7 +81,20 @@ def _routes(library: Library, place: str) -> list[web.RouteDef]:
     def results(request: web.Request) -> dict[str, Any]:
         return index(request).page(msgspec.convert(dict(request.query), Query, strict=False))
 
+    def queue(request: web.Request) -> Queue:
+        return library.queue(request.match_info["uid"])
+
+    async def submit(request: web.Request) -> web.Response:
+        labels = msgspec.json.decode(await request.read(), type=list[Given])
+        return _reply(await asyncio.to_thread(lambda: queue(request).submit(labels)))
+
     return [
+        web.post("/api/runs/{uid}/review", submit),
+        _json_route("/runs/{uid}/review", lambda request: queue(request).listing()),
+        _json_route(
+            "/runs/{uid}/review/{item:[0-9]{1,10}}",
+            lambda request: queue(request).item(int(request.match_info["item"])),
+        ),
         _json_route("/runs", runs),
         _json_route("/runs/{uid}", lambda request: index(request, refresh=True).overview),
         _json_route("/runs/{uid}/results", results),
@@ -90,7 +106,7 @@ def _routes(library: Library, place: str) -> list[web.RouteDef]:
 
 
 @asynccontextmanager
-async def serving(evidence: Evidence, place: str, port: int) -> AsyncIterator[tuple[str, str]]:
+async def serving(evidence: Evidence, clerk: Clerk, place: str, port: int) -> AsyncIterator[tuple[str, str]]:
     """Gives the origin and the token. `place` tells the user which store this is."""
     try:
         listener = socket.create_server((LOOPBACK, port))
@@ -101,8 +117,8 @@ async def serving(evidence: Evidence, place: str, port: int) -> AsyncIterator[tu
     async def front(_: web.Request) -> web.Response:
         return web.Response(text=page.text, content_type="text/html")
 
-    application = web.Application(middlewares=[_guard(port, token, page.policy)])
-    application.add_routes([web.get("/", front), *_routes(Library(evidence), place)])
+    application = web.Application(middlewares=[_guard(port, token, page.policy)], client_max_size=_MAX_BODY)
+    application.add_routes([web.get("/", front), *_routes(Library(evidence, clerk), place)])
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -16,11 +16,14 @@ export function currentRoute() {
 
 export const link = (path, values = {}) => `#${path}?${queryString(values)}`.replace(/\?$/, "");
 export const runLink = (uid, baseline) => link(`/runs/${encodeURIComponent(uid)}`, { baseline });
+export const queueLink = (uid) => link(`/reviews/${encodeURIComponent(uid)}`);
 export const taskLink = (task) => link(`/tasks/${encodeURIComponent(task)}`);
 
-export async function ask(path, values = {}) {
+export const send = (path, content) => ask(path, {}, { method: "POST", body: JSON.stringify(content) });
+
+export async function ask(path, values = {}, options = {}) {
   const headers = { "X-Evalops-Token": localStorage.getItem("token") ?? "" };
-  const response = await fetch(`/api${path}?${queryString(values)}`, { headers }).catch(() => {
+  const response = await fetch(`/api${path}?${queryString(values)}`, { headers, ...options }).catch(() => {
     throw new Error("The viewer has stopped. Start it again with `evalops view`.");
   });
   if (response.status === 500) throw new Error("This could not be read. The viewer's terminal says why.");

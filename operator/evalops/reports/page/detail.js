@@ -5,9 +5,10 @@ import { seconds } from "./format.js";
 import { mark, note, pairs, resultBadges, tone } from "./parts.js";
 import { replay } from "./replay.js";
 
-const field = (name, text) =>
+export const field = (name, text) =>
   text != null && h(".field", h("h3", name), h(/^[[{]/.test(text) ? "pre.data" : "pre", { dir: "auto" }, text));
-const foldedField = (name, text) => text != null && h("details.field", h("summary", name), h("pre", text));
+export const foldedField = (name, text) =>
+  text != null && h("details.field", h("summary", name), h("pre", text));
 
 export function resultDetail(result, run) {
   const { now, before } = result;

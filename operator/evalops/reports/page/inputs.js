@@ -2,9 +2,11 @@
 
 import { h } from "./dom.js";
 import { count, figure } from "./format.js";
-import { panel } from "./parts.js";
+import { pairs, panel } from "./parts.js";
 
-export function inputsPanel({ pins, evaluators, uid }) {
+const creator = (user) => (user ? { "created by": user } : {});
+
+export function inputsPanel({ pins, evaluators, uid, createdBy }) {
   const tally = (name) => {
     const found = evaluators.find((evaluator) => evaluator.name === name);
     if (!found) return "";
@@ -13,13 +15,14 @@ export function inputsPanel({ pins, evaluators, uid }) {
       " · ",
     );
   };
-  const row = ({ kind, name, version, digest }) =>
+  const row = ({ kind, name, version, digest, card, createdBy }) =>
     h(
       "tr",
       h("td.note", kind),
       h("td", h("b", name), version && `@${version}`),
-      h("td", kind === "Evaluator" && tally(name)),
+      h("td", kind === "Evaluator" && tally(name), h("p.facts", pairs({ ...card, ...creator(createdBy) }))),
       h("td.note.number", h("code", { title: digest }, digest.slice(0, 19))),
     );
-  return panel("Pinned inputs", h("code", uid), h(".scroll", h("table", h("tbody", pins.map(row)))));
+  const aside = [pairs(creator(createdBy)), h("code", uid)];
+  return panel("Pinned inputs", aside, h(".scroll", h("table", h("tbody", pins.map(row)))));
 }

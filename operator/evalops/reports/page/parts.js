@@ -16,6 +16,8 @@ const LOOKS = {
   warning: ["wait", BANG, "Warning"],
   approvalRequired: ["wait", PAUSE, "Approval required"],
   needsReview: ["wait", PAUSE, "Needs review"],
+  reviewing: ["wait", PAUSE, "In review"],
+  approved: ["wait", TICK, "Approved"],
   noGate: ["plain", DASH, "No gate"],
   unfinished: ["plain", PAUSE, "Not finished"],
 };

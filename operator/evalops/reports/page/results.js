@@ -12,6 +12,7 @@ const GROUPS = {
   failed: "Failed",
   critical: "Critical",
   error: "Errors",
+  needsReview: "Needs review",
   newlyFailing: "Newly failing",
   newlyFixed: "Fixed",
   passed: "Passed",

@@ -5,14 +5,16 @@ import { comparisonPanel } from "./comparison.js";
 import { h } from "./dom.js";
 import { gatePanel } from "./gates.js";
 import { inputsPanel } from "./inputs.js";
+import { decisionPanel, reviewPanel } from "./people.js";
 import { resultsPanel } from "./results.js";
 import { slicesPanel } from "./slices.js";
 import { verdictHead } from "./verdict.js";
 
 export function runPage(run, source) {
   const { element: results, narrow } = resultsPanel(run, source);
-  const gates = run.gates.map((gate) => gatePanel(gate, narrow));
+  const gates = [...run.gates.map((gate) => gatePanel(gate, narrow)), ...run.decisions.map(decisionPanel)];
   const why = [
+    run.review && reviewPanel(run.review),
     run.comparison && comparisonPanel(run.comparison, narrow),
     run.clusters.length > 0 && causesPanel(run, narrow),
   ];

@@ -1,6 +1,6 @@
 // The viewer's lists: all runs, and the runs of one task.
 
-import { link, runLink, taskLink } from "./api.js";
+import { link, queueLink, runLink, taskLink } from "./api.js";
 import { fill, h } from "./dom.js";
 import { count, moment, percent, plural } from "./format.js";
 import { gauge } from "./gauge.js";
@@ -92,12 +92,12 @@ function runsPanel(runs, listing, path) {
 }
 
 function runRow(run, tick) {
-  const rate = run.passRate;
+  const [rate, toQueue] = [run.passRate, h("a", { href: queueLink(run.uid) }, run.headline)];
   return h(
     "tr",
     h("td", tick),
     h("td", h("a", { href: runLink(run.uid) }, h("b", run.name)), h("span.facts", pairs(run.components))),
-    h("td", h("span.title", mark(run.standing), run.headline)),
+    h("td", h("span.title", mark(run.standing), run.standing === "reviewing" ? toQueue : run.headline)),
     h("td.number", rate && percent(rate.value)),
     h("td.wide", rate && gauge({ ...rate, label: `95% interval ${percent(rate.low)} to ${percent(rate.high)}` })),
     h("td.number", count(run.results)),

@@ -1,9 +1,10 @@
 // The viewer: a page for each address.
 
-import { ask, currentRoute, runLink, serverSource, taskLink } from "./api.js";
+import { ask, currentRoute, queueLink, runLink, serverSource, taskLink } from "./api.js";
 import { fill, h, latestOnly } from "./dom.js";
 import { moment } from "./format.js";
 import { problem, topBar } from "./parts.js";
+import { queuePage } from "./queue.js";
 import { runPage } from "./run.js";
 import { homePage, taskPage } from "./runs.js";
 
@@ -17,12 +18,21 @@ const ROUTES = {
     page: taskPage(await listRuns(parameters), task),
     bar: h("span.crumb", task),
   }),
+  async reviews(uid) {
+    const queue = await ask(`/runs/${encodeURIComponent(uid)}/review`);
+    const bar = h("a.crumb", { href: runLink(queue.uid) }, queue.name);
+    return { title: `Review ${queue.name}`, page: () => queuePage(queue), bar };
+  },
   async runs(uid, parameters) {
     const source = serverSource(uid, parameters.get("baseline"));
     const [run, { runs }] = await Promise.all([source.overview(), listRuns(parameters)]);
     return {
       title: `${run.name}: ${run.headline}`,
-      page: runPage(run, source),
+      page: [
+        run.standing === "reviewing" &&
+          h("p.notice.wait", "This run waits for people. ", h("a", { href: queueLink(run.uid) }, "Open the review queue")),
+        runPage(run, source),
+      ],
       bar: [
         h("a.crumb", { href: taskLink(run.task) }, run.task),
         baselineChoice(run, runs, parameters.get("baseline")),
@@ -54,7 +64,7 @@ function navigate() {
   const show = ({ title, page, bar }) => {
     document.title = `${title} · evalops`;
     fill(crumbs, bar);
-    fill(stage, page);
+    fill(stage, page instanceof Function ? page() : page); // the queue takes the keys only once it is shown
   };
   forRoute(routed(), show, (error) => fill(stage, problem(error)));
 }
