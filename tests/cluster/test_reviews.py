@@ -121,7 +121,10 @@ def test_holdouts_take_their_own_permission_and_a_memo_follows_approvals(kube, p
         patch.setenv("KUBECONFIG", restricted)
         refused = project.cli("review", "candidate", "--sheet", "none.csv", *here)
     assert (refused.code, "evalops-holdout-reader" in refused.err) == (2, True), refused.err
-    assert label(project, {"a": "fail: quotes answer a"}, *here).code == 4
+    with viewing(project.folder, *here) as viewer:
+        assert json.loads(get(viewer, "/api/runs/candidate/review/0")[2])["output"] == "answer a"
+        labels = json.dumps([{"item": 0, "passed": False, "reason": "quotes answer a"}])
+        assert json.loads(get(viewer, "/api/runs/candidate/review", "POST", labels)[2]) == {"counted": 1}
     in_phase(kube, "candidate", "Completed")
     with monkeypatch.context() as patch:
         patch.setenv("KUBECONFIG", restricted)

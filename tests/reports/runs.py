@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 
 import yaml
 
-from tests.project import evaluation
+from tests.project import evaluation, manifest
 
 HOSTILE = (
     '</script><script>window.ran=1</script><img src=x onerror="window.ran=1"><!-- ]]> &amp; '
@@ -93,11 +93,11 @@ def viewing(folder, *options):
                 viewer.kill()
 
 
-def get(viewer, path, method="GET", **headers):
+def get(viewer, path, method="GET", body=None, **headers):
     origin, token = viewer
     with closing(http.client.HTTPConnection(origin.removeprefix("http://"), timeout=20)) as connection:
         headers = {"X-Evalops-Token": token, **{name.replace("_", "-"): value for name, value in headers.items()}}
-        connection.request(method, path, headers=headers)
+        connection.request(method, path, body, headers=headers)
         response = connection.getresponse()
         return response.status, response.headers, response.read().decode()
 
@@ -105,3 +105,27 @@ def get(viewer, path, method="GET", **headers):
 def folder_of(project, name):
     (entry,) = (project.folder / ".evalops/_local/index").glob(f"*_{name}_*")
     return project.folder / ".evalops/_local/runs" / entry.name.rpartition("_")[2]
+
+
+def approved(folder, expires_at):
+    """Run `risky` in this folder's store, with the records that an operator keeps of one Approval."""
+    manifests = evaluation([row("a", "no")], rules=[{"min": 1, "action": "requireApproval"}])
+    manifests[2]["spec"]["approval"] = {"groups": ["risk"], "maxDuration": "999999d"}
+    manifests[3]["metadata"]["name"] = "risky"
+    (folder / "risky.yaml").write_text(yaml.safe_dump_all(manifests))
+    assert subprocess.run([*EVALOPS, "run", "risky.yaml"], cwd=folder, capture_output=True).returncode == 4
+    terms = {"gateResult": "risky.release", "gateResultUID": "u", "approver": "approver", "groups": ["risk"]}
+    terms |= {"rules": ["rule-0"], "decision": "conditionalGo", "reason": HOSTILE, "conditions": ["watch refunds"]}
+    approval = manifest("Approval", "one", **terms, expiresAt=expires_at)
+    approval["metadata"] |= {"uid": "one", "creationTimestamp": "2001-01-01T00:00:00Z"}
+    decision = {
+        "decision": "conditionalGo",
+        "at": "2001-01-01T00:00:01Z",
+        "expiresAt": expires_at,
+        "approvals": ["one"],
+    }
+    (stored,) = (folder / ".evalops/_local/runs").iterdir()
+    for name, record in {"approvals/one.json": approval, "decisions/release/000000.json": decision}.items():
+        (stored / name).parent.mkdir(parents=True)
+        (stored / name).write_text(json.dumps(record))
+    return stored

@@ -9,7 +9,7 @@ import yaml
 from playwright.sync_api import expect, sync_playwright
 
 from tests.cluster.machine import in_ci
-from tests.reports.runs import EVALOPS, HOSTILE, evalops, named, row, run_apart, two_runs, viewing
+from tests.reports.runs import EVALOPS, HOSTILE, approved, evalops, named, row, run_apart, two_runs, viewing
 from tests.reviews.panel import reviewed
 
 
@@ -172,3 +172,11 @@ def test_the_viewer_shows_a_trend_and_compares_runs(page, viewer):
 def test_the_viewer_shows_nothing_without_its_token(page, viewer):
     page.goto(viewer("/").partition("#")[0])
     expect(page.get_by_role("alert")).to_contain_text("the whole address")
+
+
+def test_an_approved_run_shows_who_accepted_what(page, tmp_path):
+    approved(tmp_path, "2999-01-01T00:00:00Z")
+    evalops(tmp_path, "report", "risky", "-o", "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("h1")).to_have_text("Approved risky")
+    expect(page.locator(".panel", has_text="Decision")).to_contain_text("Condition: watch refunds")

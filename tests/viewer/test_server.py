@@ -29,6 +29,7 @@ def test_only_its_own_page_is_answered(viewer, headers, status):
         code, replied, body = get(viewer, path, **headers)
         assert (code, "message" in json.loads(body)) == (status, status != 200)
         assert not [name for name in replied if name.lower().startswith(("access-control", "set-cookie"))]
+    assert get(viewer, "/api/runs/secret-run/review", "POST", "[]", **headers)[0] == (400 if status == 200 else status)
 
 
 def test_the_page_holds_no_secret_and_cannot_be_framed(viewer):

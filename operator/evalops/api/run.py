@@ -12,7 +12,7 @@ from evalops.api.targets import Target
 from evalops.api.verdict import EvaluatorSummary, GateOutcome, Summary
 
 FinalPhase = Literal["Completed", "Failed", "Cancelled"]
-Phase = Literal["Pending", "Queued", "Running"] | FinalPhase
+Phase = Literal["Pending", "Queued", "Running", "Reviewing"] | FinalPhase
 
 
 def _unchanged(*fields: str) -> Validation:

@@ -16,11 +16,14 @@ from evalops.api.verdict import Verdict
 from evalops.controller import gate_results, progress, tasks
 from evalops.controller.admissions import Admissions
 from evalops.controller.context import Context
+from evalops.controller.creators import record_creators
 from evalops.controller.datasets import POLL_SECONDS
 from evalops.controller.lookout import Lookout
 from evalops.controller.objects import parse, status_of, unchecked
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.controller.queued import as_queued
+from evalops.controller.restores import with_origin
+from evalops.controller.reviews import hold_review
 from evalops.controller.rules import PolicyError
 from evalops.controller.running import (
     STOPPING_SECONDS,
@@ -38,8 +41,9 @@ from evalops.gateway.shards import PROGRESS_SECONDS
 from evalops.kube.api import ApiError, Body, Collection, moment
 from evalops.kube.names import FINALIZER
 from evalops.lifecycle.conditions import Health, health_of
-from evalops.lifecycle.statuses import final_status, running_status, unstarted_verdict, waiting_status
+from evalops.lifecycle.statuses import final_status, reviewing_status, running_status, unstarted_verdict, waiting_status
 from evalops.store.evidence import RunEvidence
+from evalops.store.reviews import asks_people
 
 RUNS = Collection.of(EvalRun)
 FINAL_PHASES = get_args(FinalPhase)
@@ -108,7 +112,16 @@ async def _end_as_deleted(context: Context, queue: Admissions, namespace: str, u
     if live := await context.runs.open(namespace, uid):
         await asyncio.to_thread(live.ledger.end, progress.DELETED)
         await queue.charge(live)
+        await _review(context, live, progress.DELETED)
     return live
+
+
+async def _review(context: Context, live: LiveRun, stop: Ending | None) -> progress.GoOn | None:
+    """None unless the run waits for people."""
+    plan, ending = live.ledger.plan, live.ledger.ending
+    if ending and ending.phase == "Completed" and asks_people(plan):
+        return await hold_review(context, plan.run.namespace, plan.run.uid, stop)
+    return None
 
 
 class _Pass:
@@ -173,6 +186,7 @@ class _Pass:
                 plan = live.ledger.plan
                 await asyncio.to_thread(live.ledger.end, ending)
                 await self._queue.charge(live)
+                await _review(self._context, live, ending)
         self._context.runs.close(uid)
         if self.has_ended and await self._is_intact():
             return RESYNC_SECONDS
@@ -215,6 +229,7 @@ class _Pass:
         except InputError as error:
             return await self._never_start(run, Ending.failed("CannotStart", str(error)))
         if waiting is None:
+            await record_creators(context, self._body, await asyncio.to_thread(self._evidence.started_plan))
             return await self.run()
         # Neither is time without an operator held against the run, nor the queueing of a run that it waits for.
         if waiting.reason == "EarlierRunUnfinished" and self._queue.has_queue:
@@ -242,6 +257,12 @@ class _Pass:
         self._context.runs.close(self._memory.uid)
         if self._status.phase not in FINAL_PHASES and ledger.ending and ledger.ending.phase != "Completed":
             await stop_job(self._context, run)
+        stop = progress.CANCELLED if run.spec.cancel else None
+        if self._status.phase not in FINAL_PHASES and (review := await _review(self._context, live, stop)):
+            self._queue.release(self._memory.uid)
+            await gate_results.publish(self._context, run, plan, {})
+            await self._report(reviewing_status(run, plan, review.reason, review.message))
+            return review.look_again
         return await self._settle(run, plan, await self._conclusion())
 
     async def _next_step(self, run: EvalRun, live: LiveRun) -> Ending | progress.GoOn:
@@ -348,7 +369,8 @@ class _Pass:
                 await asyncio.sleep(0.5)
 
     async def _set_finalizers(self, finalizers: list[str]) -> None:
-        self._body = await self._context.api.patch(RUNS, self._body, {"metadata": {"finalizers": finalizers}})
+        metadata = {"finalizers": finalizers, "annotations": with_origin(self._body)}
+        self._body = await self._context.api.patch(RUNS, self._body, {"metadata": metadata})
 
     async def _report(self, status: EvalRunStatus) -> None:
         self._body = await self._context.report(EvalRun, self._body, status)

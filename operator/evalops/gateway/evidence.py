@@ -26,6 +26,8 @@ _QUOTES_NO_CASE = (
     "ending.json",
     "image.json",
     "creators.json",
+    "expired",
+    "origin",
     "decisions",
     "approvals",
 )  # within a run's folder

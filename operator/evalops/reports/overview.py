@@ -30,7 +30,7 @@ def overview_of(survey: Survey) -> Overview:
         "counts": {name: int(rows.sum()) for name, rows in survey.groups.items()},
         "comparison": _comparison(survey),
         "lostBaseline": plan.inputs.baseline.name if plan.inputs.baseline and not survey.baseline else None,
-        "slices": slice_charts(survey),
+        "slices": [] if run.outcome == "reviewing" else slice_charts(survey),  # each would read as failing
         "clusters": clusters[:CLUSTERS_SHOWN],
         "moreClusters": len(clusters[CLUSTERS_SHOWN:]),
         "review": review_of(run),

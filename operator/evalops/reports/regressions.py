@@ -100,11 +100,11 @@ def _promoted(results: Iterable[Result]) -> dict[tuple[str, str], Result]:
 
 
 def _earlier(evidence: Evidence, plan: Plan, datasets: set[str]) -> Iterator[Plan]:
-    """The runs before this one that ended and had one of these Datasets, newest first."""
+    """The runs before this one that still have their results and had one of these Datasets, newest first."""
     uids = evidence.run_uids()
     plans = (evidence.run(uid).plan() for uid in uids[uids.index(plan.run.uid) + 1 :])
     related = (each for each in plans if each and datasets & each.inputs.purposes().keys())
-    return islice((each for each in related if evidence.run(each.run.uid).ending()), RUNS_SEARCHED)
+    return islice((each for each in related if evidence.run(each.run.uid).has("conclusion.json")), RUNS_SEARCHED)
 
 
 def _standing(outcome: Outcome, passed_in: str | None) -> str:

@@ -10,6 +10,7 @@ from evalops.api import API_VERSION
 from evalops.api.ballots import Closing
 from evalops.api.plan import Plan
 from evalops.api.records import Answer
+from evalops.datasets.limits import MAX_ID_LENGTH
 from evalops.store.evidence import RunEvidence
 
 
@@ -22,7 +23,13 @@ def write_cases(
     for result in run.stored(plan):
         if result.seq in labels and result.dataset not in left_out:
             answer, name = result.answer or Answer(None), f"{result.dataset}/{result.case.id}/{result.trial}"
-            case = replace(result.case, id=name, trial=None, output=answer.output, trace=answer.trace)
+            case = replace(
+                result.case,
+                id=name if len(name) <= MAX_ID_LENGTH else str(result.seq),
+                trial=None,
+                output=answer.output,
+                trace=answer.trace,
+            )
             file.write(msgspec.json.encode(replace(case, label=labels[result.seq])) + b"\n")
             written.append(labels[result.seq])
     return written

@@ -35,8 +35,8 @@ def _settled(asked: Evaluation, settlement: Settlement | None, closing: Closing)
     evidence = {**(asked.evidence or {}), "votes": [vote.dump() for vote in votes]}
     if settlement is None or settlement.outcome == "error":
         reason = f"its review was not finished ({closing.ending.reason})"
-        return replace(asked, outcome="error", reason=reason, evidence=evidence)
+        return replace(asked, outcome="error", reason=reason, labels=[], evidence=evidence)
     passed = settlement.outcome == "passed"
     reasons = (vote.reason for vote in reversed(votes) if vote.passed == passed and vote.reason)
     reason = next(reasons, f"{settlement.outcome} in review")
-    return replace(asked, outcome=settlement.outcome, score=float(passed), reason=reason, evidence=evidence)
+    return replace(asked, outcome=settlement.outcome, score=float(passed), reason=reason, labels=[], evidence=evidence)
