@@ -131,7 +131,8 @@ def test_a_container_gets_only_its_own_and_may_crash(kube, project, images):
         run("imageless", target={"python": {"function": "agent.py:answer"}}),
     )
     assert "needs an image" in condition(ended(kube, "imageless"), "Stalled")["message"]
-    assert ended(kube, "candidate")["status"]["summary"]["passed"] == 3
+    summary = ended(kube, "candidate")["status"]["summary"]
+    assert (summary["passed"], summary["errored"]) == (2, 1)  # an answer that held a credential never passes
     assert json.loads(results(project, kube, "candidate")[0]["output"]) == {
         "OPENAI_API_KEY": "[credential]",
         "TOKEN": "[credential]",

@@ -121,6 +121,8 @@ def leak(project, server, check, row):
 def test_removing_a_leaked_credential_does_not_hide_the_leak(project, server, monkeypatch):
     monkeypatch.setenv("THE_KEY", "sk-0123456789abcdef")
     assert leak(project, server, {"type": "pii"}, {"input": "sk-0123456789abcdef"}) == "failed"
+    absent = {"type": "contains", "value": "sk-", "negate": True}
+    assert leak(project, server, absent, {"input": "sk-0123456789abcdef"}) == "error"
 
 
 def test_personal_data_in_any_turn_is_found(project, server, monkeypatch):

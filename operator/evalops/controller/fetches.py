@@ -1,16 +1,23 @@
 """Keeps the Job in being that fetches a Dataset's `url` or `object`. The operator fetches nothing itself."""
 
 import re
+from dataclasses import replace
 
 import msgspec
 
 from evalops.api.base import digest_of
 from evalops.api.dataset import Dataset
 from evalops.api.execution import Execution
+from evalops.api.provider import ProviderSpec
 from evalops.controller import tasks
 from evalops.controller.context import Context
+from evalops.controller.enforcement import Claims, constrained
+from evalops.controller.isolation import isolate
 from evalops.controller.jobs import Duty, job
+from evalops.controller.network import service_of
+from evalops.controller.policies import read_rules
 from evalops.controller.references import call_with_references
+from evalops.controller.rules import PolicyError
 from evalops.controller.settings import Settings
 from evalops.controller.sidecars import variable
 from evalops.controller.sources import ticket_for
@@ -24,11 +31,11 @@ from evalops.lifecycle.conditions import Health
 
 RETRY_SECONDS = 600  # a failed Job stays this long, and is made anew when it has gone
 _ORDER_ANNOTATION = "evalops.io/order"
+_PUBLIC = ProviderSpec(protocol="http", url="https://any.invalid")  # a name's default egress is every public address
 _FETCHING = Health("Reconciling", "Fetching", "its file is being fetched")
 
 
 def fetch_job(dataset: Dataset, order: Order, ticket: str, settings: Settings) -> Body:
-    """No I/O. `order.provider`, or else `order.source.url`, is all that its pod connects to besides the gateway."""
     secrets = order.provider.spec.secrets() if order.provider else {}
     env = [
         variable(ORDER_VARIABLE, msgspec.json.encode(order.dump()).decode()),
@@ -64,18 +71,41 @@ async def pursue(context: Context, body: Body) -> Health:
     if (found := await api.get(JOBS, namespace, wanted["metadata"]["name"])) is None:
         await context.accounts.ensure(namespace)
         try:
-            await api.create(JOBS, wanted)
+            return await _create(context, wanted, outcome[1])
+        except PolicyError as error:
+            return Health("Stalled", "PolicyViolation", str(error))
         except ApiError as error:
             if error.status not in (400, 403, 422):
                 raise
             trouble = refused(str(error))
             return Health("Reconciling", trouble.reason, trouble.message)
-        return _FETCHING
     order = wanted["metadata"]["annotations"][_ORDER_ANNOTATION]
     if found["metadata"].get("annotations", {}).get(_ORDER_ANNOTATION) != order or true_condition(found, "Complete"):
         await api.delete(JOBS, found)
         return _FETCHING
     return await _health_of(context, found)
+
+
+def destinations(order: Order, namespace: str) -> list[ProviderSpec]:
+    """Public hosts, since downloads redirect. A tenant writes `url`, so it opens no Service of another namespace."""
+    if order.provider:
+        return [order.provider.spec, _PUBLIC]
+    url = order.source.url.url if order.source.url else ""
+    if (service := service_of(url, namespace)) and service.namespace != namespace:
+        raise PolicyError("spec.source.url cannot reach another namespace; use source.object with a Provider for it")
+    return [_PUBLIC.model_copy(update={"url": url}), _PUBLIC]
+
+
+async def _create(context: Context, wanted: Body, order: Order) -> Health:
+    namespace = wanted["metadata"]["namespace"]
+    rules = await read_rules(context, namespace)
+    secrets = order.provider.spec.secrets().values() if order.provider else ()
+    rules = replace(rules, secrets=frozenset(each.secret_key_ref.name for each in secrets if each.secret_key_ref))
+    allowed = constrained(wanted, rules, Claims(wanted["spec"]["template"]["spec"]["containers"][0]["image"]))
+    if trouble := await isolate(context, allowed, destinations(order, namespace)):
+        return Health("Reconciling", trouble.reason, trouble.message)
+    await context.api.create(JOBS, allowed)
+    return _FETCHING
 
 
 async def _health_of(context: Context, found: Body) -> Health:

@@ -11,7 +11,9 @@ from evalops.evaluators.turns import at_end, combined, each_turn
 from evalops.facilities import Facilities
 from evalops.targets import Target, open_target
 from evalops.targets.reasoning import set_reasoning_aside
-from evalops.text import shorten
+from evalops.text import REDACTED, shorten
+
+_REDACTED = "the answer held a credential, which was removed before it was judged, so a pass would prove nothing"
 
 
 def _cause(error: Exception) -> str:
@@ -57,6 +59,7 @@ class Examiner:
         except Exception as error:
             return unanswered(seq, work, self.evaluators, _cause(error))
         scope = at_end(CaseScope(work.case, work.dataset, self._purposes[work.dataset], answer))
+        redacted = REDACTED in (answer.output or "")
         evaluations, deciding = [], []
         for name, evaluator in self.evaluators.items():
             if name in work.skipped:
@@ -65,6 +68,8 @@ class Examiner:
                 evaluation = Evaluation("error", reason=work.faults[name])
             else:
                 evaluation = await _evaluation(evaluator, scope, name in self._by_turn and bool(work.case.turns))
+            if redacted and evaluation.outcome == "passed":
+                evaluation = Evaluation("error", reason=_REDACTED, usage=evaluation.usage)
             evaluation.evaluator = name
             evaluations.append(evaluation)
             if name not in self._advisory:
