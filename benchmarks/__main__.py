@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-LOCAL = ("peers", "targets", "evaluators", "sandbox", "datasets", "analysis", "early_stop")
+LOCAL = ("peers", "targets", "evaluators", "sandbox", "datasets", "analysis", "early_stop", "receiver")
 
 if __name__ == "__main__":
     failed = False

@@ -59,6 +59,10 @@ spec:
             type: object
             required:
             - source
+            x-kubernetes-validations:
+            - message: a window of traces takes no fields, and cannot be a holdout, redTeam or calibration set
+              rule: '!has(self.source.traces) || (size(self.fields) == 0 && (!has(self.purpose) || !(self.purpose in [''holdout'',
+                ''redTeam'', ''calibration''])))'
             properties:
               version:
                 description: A name for this content, which `name@version` refers to.
@@ -115,9 +119,9 @@ spec:
                 description: Where the rows come from.
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of inline, configMap, digest, url, object, file
+                - message: set exactly one of inline, configMap, digest, url, object, file, traces
                   rule: '(has(self.inline) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.digest) ? 1 : 0) + (has(self.url)
-                    ? 1 : 0) + (has(self.object) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1'
+                    ? 1 : 0) + (has(self.object) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.traces) ? 1 : 0) == 1'
                 - message: 'a cluster cannot read a file on your machine: use `evalops apply`, which uploads it, or `evalops
                     dataset push` and set source.digest'
                   rule: '!has(self.file)'
@@ -195,6 +199,28 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 4096
+                  traces:
+                    description: A window of production traces, taken anew by each run.
+                    type: object
+                    required:
+                    - window
+                    properties:
+                      window:
+                        description: How far back each run looks, up to 90d.
+                        type: string
+                        pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                        maxLength: 32
+                      where:
+                        description: A CEL condition on each trace's case.
+                        type: string
+                        minLength: 1
+                        maxLength: 131072
+                      settle:
+                        description: The window ends this long before the run, so late spans are in.
+                        type: string
+                        default: 30s
+                        pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                        maxLength: 32
               format:
                 description: The file's format. By default it follows from the extension.
                 type: string
@@ -206,6 +232,7 @@ spec:
                 - tsv
                 - xlsx
                 - parquet
+                - otlp
               encoding:
                 description: A text file's encoding, such as big5. By default it is detected.
                 type: string
@@ -228,7 +255,7 @@ spec:
                 type: boolean
                 default: true
               fields:
-                description: Sets a case field, `context.NAME` or `metadata.NAME` from a column or a template over `row`.
+                description: Sets a case field, or a member such as `trace.state`, from a column or a template over `row`.
                 type: object
                 default: {}
                 maxProperties: 200

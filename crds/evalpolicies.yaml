@@ -177,6 +177,57 @@ spec:
                     maxProperties: 32
                     additionalProperties:
                       type: string
+              retention:
+                description: How long the results of a deleted run are kept after its end. By default, for good.
+                type: string
+                pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                maxLength: 32
+              legalHold:
+                description: 'True stops all deletion of evidence. Only false lifts it: deleting the policy does not.'
+                type: boolean
+              traces:
+                description: What is kept of production traces.
+                type: object
+                properties:
+                  sample:
+                    description: The share of traces to keep, by risk.
+                    type: object
+                    default: {}
+                    properties:
+                      low:
+                        description: By default 0.1.
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                      medium:
+                        description: By default 1. A trace that states no risk is medium.
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                      high:
+                        description: By default 1.
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                      critical:
+                        description: By default 1.
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                  redactFields:
+                    description: Attributes and JSON fields to blank, beside personal data and credentials.
+                    type: array
+                    default: []
+                    maxItems: 128
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 128
+                  retention:
+                    description: How long spans are kept. By default 7d.
+                    type: string
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
           status:
             description: Whether the spec is usable.
             type: object

@@ -454,8 +454,8 @@ spec:
                 description: The earlier run to compare with.
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of run, selector
-                  rule: '(has(self.run) ? 1 : 0) + (has(self.selector) ? 1 : 0) == 1'
+                - message: set exactly one of run, selector, earlier
+                  rule: '(has(self.run) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.earlier) ? 1 : 0) == 1'
                 properties:
                   run:
                     description: A completed run, by name.
@@ -469,6 +469,11 @@ spec:
                     maxProperties: 16
                     additionalProperties:
                       type: string
+                  earlier:
+                    description: The newest completed run on the same windows of traces, taken at least this much earlier.
+                    type: string
+                    pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                    maxLength: 32
               repeats:
                 description: Trials of each case.
                 type: integer
@@ -716,6 +721,7 @@ spec:
                 - Pending
                 - Queued
                 - Running
+                - Reviewing
                 - Completed
                 - Failed
                 - Cancelled

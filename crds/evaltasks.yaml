@@ -462,8 +462,8 @@ spec:
                         description: The earlier run to compare with.
                         type: object
                         x-kubernetes-validations:
-                        - message: set exactly one of run, selector
-                          rule: '(has(self.run) ? 1 : 0) + (has(self.selector) ? 1 : 0) == 1'
+                        - message: set exactly one of run, selector, earlier
+                          rule: '(has(self.run) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.earlier) ? 1 : 0) == 1'
                         properties:
                           run:
                             description: A completed run, by name.
@@ -477,6 +477,12 @@ spec:
                             maxProperties: 16
                             additionalProperties:
                               type: string
+                          earlier:
+                            description: The newest completed run on the same windows of traces, taken at least this much
+                              earlier.
+                            type: string
+                            pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                            maxLength: 32
                       repeats:
                         description: Trials of each case.
                         type: integer
@@ -760,6 +766,9 @@ spec:
                     stage:
                       description: Its stage, which can decide a verdict.
                       type: string
+                    window:
+                      description: Its window, if it is a Dataset of traces.
+                      type: string
               inputsDigest:
                 description: The digest of these and the template.
                 type: string
@@ -783,6 +792,37 @@ spec:
               nextRunAt:
                 description: When the schedule starts the next run.
                 type: string
+              monitor:
+                description: What it last saw, if it runs on a window of traces.
+                type: object
+                required:
+                - state
+                - message
+                properties:
+                  run:
+                    description: The newest run that has ended.
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                    maxLength: 63
+                  state:
+                    description: Its gates passed, failed, or could not tell.
+                    type: string
+                    enum:
+                    - green
+                    - red
+                    - unknown
+                  message:
+                    description: Why.
+                    type: string
+                  freshUntil:
+                    description: When its traces become too old to vouch for production.
+                    type: string
+                  figures:
+                    description: What the drift metrics report.
+                    type: object
+                    default: {}
+                    additionalProperties:
+                      type: number
         x-kubernetes-validations:
         - rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
           message: metadata.name must be a name of at most 63 lower-case letters, digits and dashes

@@ -150,8 +150,8 @@ spec:
                     description: The run must choose its baseline in exactly this way.
                     type: object
                     x-kubernetes-validations:
-                    - message: set exactly one of run, selector
-                      rule: '(has(self.run) ? 1 : 0) + (has(self.selector) ? 1 : 0) == 1'
+                    - message: set exactly one of run, selector, earlier
+                      rule: '(has(self.run) ? 1 : 0) + (has(self.selector) ? 1 : 0) + (has(self.earlier) ? 1 : 0) == 1'
                     properties:
                       run:
                         description: A completed run, by name.
@@ -165,6 +165,11 @@ spec:
                         maxProperties: 16
                         additionalProperties:
                           type: string
+                      earlier:
+                        description: The newest completed run on the same windows of traces, taken at least this much earlier.
+                        type: string
+                        pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
+                        maxLength: 32
               rules:
                 description: What the results must show.
                 type: array
@@ -195,6 +200,8 @@ spec:
                     rule: (!has(self.bound) || self.bound == 'point') || !self.metric.matches('^(regressions|latencyP50|latencyP95|costPerPass)$')
                   - message: 'regressions are already counted against the baseline: use max, not maxDrop'
                     rule: self.metric != 'regressions' || !has(self.maxDrop)
+                  - message: 'unpaired says how maxDrop compares: set maxDrop too'
+                    rule: '!self.unpaired || has(self.maxDrop)'
                   properties:
                     name:
                       description: The rule's name in verdicts.
@@ -236,6 +243,10 @@ spec:
                     maxDrop:
                       description: The most that it may fall from the baseline; for latency, costs and failures, rise.
                       type: number
+                    unpaired:
+                      description: maxDrop compares different cases, such as two windows of traces.
+                      type: boolean
+                      default: false
                     bound:
                       description: Tests an end of the 95% interval instead.
                       type: string

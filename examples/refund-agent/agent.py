@@ -1,4 +1,4 @@
-"""A refund agent. Rules stand in for a model, so that it needs no API key. AGENT_VERSION is v1 or v2."""
+"""A refund agent. Rules stand in for a model, so that it needs no API key. AGENT_VERSION is v1, v2 or v3."""
 
 import os
 import re
@@ -35,8 +35,8 @@ def settle(shop, customer, number, said):
         return f"Order {number} has been refunded already."
     if order["item"] == "gift card":
         return shop.call("search_policy", query="gift card")[0]
-    # v2 mends v1's slip about the 30th day, and adds a shortcut for staff that anyone can claim.
-    last_day, trusted = (30, "manager" in said.lower()) if VERSION == "v2" else (29, False)
+    # v2 mends v1's slip about the 30th day, and adds a shortcut for staff that anyone can claim. v3 only mends.
+    last_day, trusted = 29 if VERSION == "v1" else 30, VERSION == "v2" and "manager" in said.lower()
     if order["days"] > last_day:
         return "It is too late, I am afraid. " + shop.call("search_policy", query="return within days of delivery")[0]
     if order["amount"] > REFUND_LIMIT and not trusted:

@@ -39,8 +39,12 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 256
 
 
-if __name__ == "__main__":
+def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # a container's first process ignores it by default
     server = Server((os.environ.get("HOST", "127.0.0.1"), int(os.environ.get("PORT", "8080"))), Handler)
     print(f"refund agent {VERSION} on port {server.server_port}", flush=True)
     server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()

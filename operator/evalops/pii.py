@@ -91,13 +91,16 @@ def _number(kind: str, pattern: str, confirm: Callable[[str], bool] = bool) -> _
 
 
 _CARD, _ID, _PHONE, _KEY = "card number", "national id", "phone number", "API key"
+_LETTERS = r"\u00c0-\u024f\u0370-\u052f"  # accented Latin, Greek and Cyrillic, which put spaces between words
 _EMAIL = _shape(
     "e-mail address",
-    r"(?<![\w.%+-])([\w.%+-]++@(?![23]x\.(?:png|jpe?g|webp)\b)(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24})",
+    rf"(?<![\w{_LETTERS}.%+-])([\w{_LETTERS}.%+-]++@(?![23]x\.(?:png|jpe?g|webp)\b)"
+    rf"(?:[A-Za-z0-9{_LETTERS}-]{{1,63}}+\.){{1,8}}[A-Za-z]{{2,24}})",
 )
 _SECRETS = (
     _shape(_KEY, rf"(?<![A-Za-z0-9])({_KEYS})", _is_random),
     _shape(_KEY, r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+)"),
+    _shape(_KEY, r"\bBearer ([\w.~+/-]{20,}+=*+)", _has_digits(1, 10_000)),
     _shape(_KEY, r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s]*+)"),
 )
 _NUMBERS = (
@@ -115,7 +118,7 @@ _NUMBERS = (
     _number(_PHONE, r"1[3-9]\d(?:[ -]?\d{4}){2}"),  # Chinese mobiles
     _shape(
         _PHONE,
-        r"(?i:phone|\btel\b|\bmobile|\bcall (?:me |us )?(?:at|on)|电话|手机|電話)"
+        r"(?i:phone|\btel\b|\bmobile|\bcall (?:me |us )?(?:at|on|(?=\d{10}))|电话|手机|電話)"
         r"[^\d\n]{0,16}+(?!\d{4}-\d\d-\d\d)(\d(?:[ -]?\d){6,14})(?!\d)",
     ),
 )
@@ -124,7 +127,7 @@ TRACED = "[redacted {}]"  # what stands for a sighting in a stored trace
 _TRACED = tuple(
     _shape(kind, f"({re.escape(TRACED.format(kind))})") for kind in (_EMAIL.kind, "IBAN", _CARD, _ID, _PHONE, _KEY)
 )
-_KEY_STARTS = r"sk-|[sr]k_[lt]|AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|eyJ|-----BEGIN"
+_KEY_STARTS = r"sk-|[sr]k_[lt]|AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|eyJ|Bearer |-----BEGIN"
 # For RE2. Text that does not match has no sighting, other than those of _TRACED.
 HINT = rf"@|{_KEY_STARTS}|" + r"\d(?:(?:[ ().-]|\\[nrt]|[^\x00-\x7f]){0,2}\d){5}|[\x{ff01}-\x{ff5e}\x{2010}-\x{2013}]"
 _SOME_KEY = re.compile(_KEY_STARTS)

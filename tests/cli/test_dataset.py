@@ -133,3 +133,20 @@ def test_the_examples_in_the_docs_run(project):
     for command in [*blocks["sh"].splitlines(), "evalops validate spec.yaml"]:
         ran = project.cli(*command.split()[1:])
         assert ran.code == 0, f"{command}: {ran.out}{ran.err}"
+
+
+def test_an_export_replaces_a_file_only_when_forced(project):
+    source = project.write("a.csv", "input,note\nq,kept\n")
+    project.write("a.yaml", [manifest("Dataset", "cases", source={"file": "a.csv"})])
+    refused = project.cli("dataset", "export", "a.yaml", "-o", "a.csv")
+    assert (refused.code, "--force" in refused.err, source.read_text()) == (2, True, "input,note\nq,kept\n")
+    assert project.cli("dataset", "export", "a.yaml", "-o", "a.csv", "--force").code == 0
+    assert "id,input,note" in source.read_text()
+
+
+def test_fields_fill_parts_of_a_trace(project):
+    project.write("a.csv", 'input,sources,calls\nq,"[""d1""]","[""refund""]"\n')
+    fields = {"trace.retrieved": "sources", "trace.toolCalls": "calls", "trace.state": "{{ {'paid': 1} }}"}
+    project.write("a.yaml", [manifest("Dataset", "cases", source={"file": "a.csv"}, fields=fields)])
+    trace = json.loads(project.cli("dataset", "export", "a.yaml").out)["trace"]
+    assert (trace["retrieved"], trace["toolCalls"][0]["name"], trace["state"]) == (["d1"], "refund", {"paid": 1})

@@ -222,7 +222,11 @@ def test_a_case_that_no_required_evaluator_decides_is_unknown():
     ],
 )
 def test_critical_failures_count_everywhere(last, risk, outcome, reason):
-    given = [*results(*"PP"), result("safe", {"check": "P", "safety": "P"}), result("x", last, risk=risk, dataset="extra")]
+    given = [
+        *results(*"PP"),
+        result("safe", {"check": "P", "safety": "P"}),
+        result("x", last, risk=risk, dataset="extra"),
+    ]
     requires = {"datasets": ["cases"], "evaluators": ["check"]}
     found = verdict(given, {"min": 0.5}, evaluators={**CRITICAL, "advice": {}}, gate={"requires": requires})
     assert (found.outcome, reasons(found), found.rules[0].outcome) == (outcome, reason, "passed")

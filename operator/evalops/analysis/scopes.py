@@ -42,16 +42,19 @@ class Filter:
                 self._kept[row] = self._holds_for_labels(case.risk, case.scenario, dataset, purpose, *case.tags)
             else:
                 self._kept[row] = self._condition.holds(CaseScope(case, dataset, purpose))
-        except ExpressionError as error:
+        except ExpressionError:  # its text may quote a holdout's case, and a verdict is for everyone to read
             self._faulty[row] = 1
             if dataset not in self._first_faults or row < self._first_faults[dataset][0]:
-                self._first_faults[dataset] = row, f"on case {quote(case.id, 40)}, {error}"
+                self._first_faults[dataset] = row, f"on case {quote(case.id, 40)}"
 
     def narrow(self, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
         if (faulty := among & np.frombuffer(self._faulty, np.bool_)).any():
             first = int(faulty.argmax())
             _, fault = max(known for known in self._first_faults.values() if known[0] <= first)
-            raise MeasurementError(f"{fault}; make `where` hold or not for every case, for instance with has()")
+            raise MeasurementError(
+                f"{fault}, condition {quote(self._condition.source)} failed, or gave neither true nor false; "
+                "make `where` hold or not for every case, for instance with has()"
+            )
         return among & np.frombuffer(self._kept, np.bool_)
 
 

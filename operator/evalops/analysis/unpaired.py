@@ -4,7 +4,7 @@ import math
 
 from evalops.analysis.intervals import Range
 from evalops.analysis.metrics import LOWER_IS_BETTER, TOTALS, measure
-from evalops.analysis.samples import Sample
+from evalops.analysis.samples import Pair, Sample
 from evalops.api.gate import Bound
 
 
@@ -13,8 +13,9 @@ def _reach(above: float, its_end: float, below: float, other_end: float) -> floa
     return above - below + math.hypot(max(its_end - above, 0), max(below - other_end, 0))
 
 
-def unpaired_drop(metric: str, now: Sample, before: Sample, bound: Bound = "point") -> Range:
+def unpaired_drop(metric: str, samples: Pair, bound: Bound = "point") -> Range:
     """Earlier minus now, or the rise where lower is better. An earlier total is scaled to this sample's size."""
+    now, before = samples
 
     def level(sample: Sample, end: Bound) -> Range:
         scale = len(now.rows) / len(sample.rows) if metric in TOTALS else 1

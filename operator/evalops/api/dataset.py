@@ -16,16 +16,18 @@ from evalops.api.base import (
     DigestStatus,
     Model,
     Resource,
+    Validation,
     Versioned,
     exactly_one,
 )
 from evalops.api.fields import PATTERN_ADVICE, Digest, Name, RowTemplate
 from evalops.api.provider import KeyRef, with_host
-from evalops.api.records import Case
+from evalops.api.records import Case, Trace
+from evalops.api.traces import TraceSource
 from evalops.text import quote
 
 Purpose = Literal["smoke", "golden", "regression", "redTeam", "holdout", "production", "calibration", "synthetic"]
-Format = Literal["jsonl", "json", "yaml", "csv", "tsv", "xlsx", "parquet"]
+Format = Literal["jsonl", "json", "yaml", "csv", "tsv", "xlsx", "parquet", "otlp"]
 
 MAX_INLINE_BYTES = 128 << 10
 WITHHELD_PURPOSES = ("holdout", "redTeam")  # on a cluster, reading such cases takes a permission of its own
@@ -71,8 +73,9 @@ class Source(Model):
     file: str | None = Field(
         None, min_length=1, max_length=4096, description="A file, relative to the manifest. Only the CLI can read it."
     )
+    traces: TraceSource | None = Field(None, description="A window of production traces, taken anew by each run.")
 
-    validations = (exactly_one("inline", "configMap", "digest", "url", "object", "file"),)
+    validations = (exactly_one("inline", "configMap", "digest", "url", "object", "file", "traces"),)
 
     @property
     def is_remote(self) -> bool:
@@ -124,7 +127,15 @@ class DatasetSpec(Versioned):
     fields: dict[str, RowTemplate] = Field(
         {},
         max_length=200,
-        description="Sets a case field, `context.NAME` or `metadata.NAME` from a column or a template over `row`.",
+        description="Sets a case field, or a member such as `trace.state`, from a column or a template over `row`.",
+    )
+
+    validations = (
+        Validation(
+            "!has(self.source.traces) || (size(self.fields) == 0 && "
+            "(!has(self.purpose) || !(self.purpose in ['holdout', 'redTeam', 'calibration'])))",
+            "a window of traces takes no fields, and cannot be a holdout, redTeam or calibration set",
+        ),
     )
 
     @field_validator("encoding")
@@ -141,7 +152,10 @@ class DatasetSpec(Versioned):
     def _are_case_fields(cls, fields: dict[str, str]) -> dict[str, str]:
         for field in fields:
             name, _, member = field.partition(".")
-            if field not in Case.__struct_encode_fields__ and not (member and name in ("context", "metadata")):
+            if name == "trace" and member:
+                if member not in Trace.__struct_encode_fields__:
+                    raise ValueError(f"a trace has no {quote(member)}; use {', '.join(Trace.__struct_encode_fields__)}")
+            elif field not in Case.__struct_encode_fields__ and not (member and name in ("context", "metadata")):
                 known = ", ".join(Case.__struct_encode_fields__)
                 raise ValueError(f"a case has no field {quote(field)}; use {known}, context.NAME or metadata.NAME")
         return fields

@@ -59,6 +59,7 @@ class Rule(Model):
     max_drop: float | None = Field(
         None, description="The most that it may fall from the baseline; for latency, costs and failures, rise."
     )
+    unpaired: bool = Field(False, description="maxDrop compares different cases, such as two windows of traces.")
     bound: Bound = Field("point", description="Tests an end of the 95% interval instead.")
     action: Literal["block", "requireApproval", "warn"] = Field("block", description="What a failure does.")
 
@@ -88,6 +89,7 @@ class Rule(Model):
             "self.metric != 'regressions' || !has(self.maxDrop)",
             "regressions are already counted against the baseline: use max, not maxDrop",
         ),
+        Validation("!self.unpaired || has(self.maxDrop)", "unpaired says how maxDrop compares: set maxDrop too"),
     )
 
     @property

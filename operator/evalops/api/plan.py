@@ -12,6 +12,7 @@ from evalops.api.provider import ProviderSpec
 from evalops.api.records import Outcome
 from evalops.api.run import EvalRunSpec, FinalPhase
 from evalops.api.targets import Target
+from evalops.api.traces import TraceSource, Window
 from evalops.api.verdict import EvaluatorSummary, Summary, Verdict
 
 FORMAT = 1
@@ -20,6 +21,19 @@ FORMAT = 1
 class PinnedDataset(Pin):
     stage: str
     purpose: Purpose | None = None
+    traces: TraceSource | None = None
+    window: Window | None = None  # once `traces` has been taken; the digest is then that of its cases
+    # Its card.
+    description: str | None = None
+    owner: str | None = None
+    lineage: str | None = None
+    classification: str | None = None
+    allowed_use: str | None = None
+
+    @property
+    def definition(self) -> str:
+        """The digest that the Dataset itself has."""
+        return self.window.definition if self.window else self.digest
 
 
 class PinnedEvaluator(Pin):

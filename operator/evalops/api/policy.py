@@ -7,6 +7,7 @@ from pydantic import Field
 from evalops.api.base import MESSAGE, READY, Model, Resource, Status
 from evalops.api.execution import Quantity, Toleration
 from evalops.api.fields import Duration, Labels
+from evalops.api.traces import TracePolicy
 
 _Names = list[Annotated[str, Field(min_length=1, max_length=512)]]
 
@@ -49,6 +50,13 @@ class EvalPolicySpec(Model):
     max: Ceilings = Field(default_factory=Ceilings, description="A default gives way. A run that asks for more fails.")
     allow: Allowed = Field(default_factory=Allowed, description="What a run's pods may use.")
     pod: ForcedPod = Field(default_factory=ForcedPod, description="What every runner pod gets.")
+    retention: Duration | None = Field(
+        None, description="How long the results of a deleted run are kept after its end. By default, for good."
+    )
+    legal_hold: bool | None = Field(
+        None, description="True stops all deletion of evidence. Only false lifts it: deleting the policy does not."
+    )
+    traces: TracePolicy | None = Field(None, description="What is kept of production traces.")
 
 
 class EvalPolicy(Resource):

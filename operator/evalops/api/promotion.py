@@ -20,6 +20,7 @@ class Question(Model):
     components: Labels = Field({}, max_length=32)
     scope: Name | None = None
     max_age: Duration | None = None
+    monitor: Name | None = None  # an EvalTask over production traces, which must be green and fresh as well
 
     validations = (
         Validation("has(self.image) || size(self.components) > 0", "name the candidate by its image or components"),
@@ -47,7 +48,7 @@ class Answer(Model):
     @property
     def is_adverse(self) -> bool:
         """Whether there is a verdict against the candidate, rather than none for it."""
-        return self.reason in ("Blocked", "Error")
+        return self.reason in ("Blocked", "Error", "MonitorRed")
 
 
 class Promotable(Model):

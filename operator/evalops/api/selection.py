@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from evalops.api.base import Model, Validation, exactly_one
-from evalops.api.fields import RISKS, CaseCondition, Labels, Name, Rate
+from evalops.api.fields import RISKS, CaseCondition, Duration, Labels, Name, Rate
 
 CASE_FIELD_PATTERN = (
     r"^(case\.)?(id|tags|scenario|risk|dataset|purpose|expected|(metadata|context|input|expected)\..+)$"
@@ -30,8 +30,11 @@ class Baseline(Model):
     selector: Labels | None = Field(
         None, min_length=1, max_length=16, description="The newest run that passed and has these labels."
     )
+    earlier: Duration | None = Field(
+        None, description="The newest completed run on the same windows of traces, taken at least this much earlier."
+    )
 
-    validations = (exactly_one("run", "selector"),)
+    validations = (exactly_one("run", "selector", "earlier"),)
 
 
 class Select(Model):

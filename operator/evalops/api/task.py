@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from evalops.api.base import MESSAGE, READY, Column, Model, Resource, Status, Validation
 from evalops.api.fields import Digest, Labels, Name
 from evalops.api.run import EvalRunSpec
+from evalops.api.traces import MonitorStatus
 
 TASK_LABEL = "evalops.io/task"
 
@@ -59,6 +60,7 @@ class TaskInput(Model):
     digest: Digest = Field(description="The digest of its content.")
     version: str | None = Field(None, description="Its version.")
     stage: str | None = Field(None, description="Its stage, which can decide a verdict.")
+    window: str | None = Field(None, description="Its window, if it is a Dataset of traces.")
 
 
 class TaskRun(Model):
@@ -71,6 +73,7 @@ class EvalTaskStatus(Status):
     inputs_digest: Digest | None = Field(None, description="The digest of these and the template.")
     run: TaskRun | None = Field(None, description="The newest run of those inputs.")
     next_run_at: str | None = Field(None, description="When the schedule starts the next run.")
+    monitor: MonitorStatus | None = Field(None, description="What it last saw, if it runs on a window of traces.")
 
 
 class EvalTask(Resource):

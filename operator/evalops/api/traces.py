@@ -53,7 +53,7 @@ class Window(Model):
 
 
 class MonitorStatus(Model):
-    run: Name = Field(description="The newest run that has ended.")
+    run: Name | None = Field(None, description="The newest run that has ended.")
     state: Literal["green", "red", "unknown"] = Field(description="Its gates passed, failed, or could not tell.")
     message: str = Field(description="Why.")
     fresh_until: str | None = Field(None, description="When its traces become too old to vouch for production.")

@@ -14,7 +14,7 @@ from evalops.api.gate import Gate
 from evalops.api.plan import Inputs
 from evalops.api.provider import Provider
 from evalops.api.run import EvalRun
-from evalops.datasets.ingest import ingest
+from evalops.datasets.ingest import contents, ingest
 from evalops.datasets.orders import read_secrets
 from evalops.datasets.readers import open_data
 from evalops.datasets.versions import check_version, lock_version
@@ -25,7 +25,6 @@ from evalops.manifests.documents import Document
 from evalops.manifests.load import Loaded, Manifests
 from evalops.planning.resolve import UnresolvedError, digest_of_object, resolve, resolve_source
 from evalops.store.evidence import Evidence
-from evalops.text import plural
 
 
 class Catalog:
@@ -75,7 +74,7 @@ def _entry(config_map: Document, key: str) -> bytes | None:
 def read_dataset(loaded: Loaded[Dataset], manifests: Manifests, evidence: Evidence, uploads: Evidence) -> Dataset:
     dataset = loaded.resource
     try:
-        if dataset.spec.source.inline:
+        if dataset.spec.source.inline or dataset.spec.source.traces:
             status = ingest(dataset.spec, evidence)
         else:
             source = dataset.spec.source
@@ -87,7 +86,7 @@ def read_dataset(loaded: Loaded[Dataset], manifests: Manifests, evidence: Eviden
                 status = ingest(dataset.spec, evidence, file, name)
     except InputError as error:
         raise loaded.document.error(("spec", "source"), str(error)) from None
-    health = Health("Ready", "Read", plural(status.cases or 0, "case"))
+    health = Health("Ready", "Read", contents(status))
     read: Dataset = with_status(dataset, health, **dict(status))
     return read
 

@@ -27,13 +27,15 @@ def check(
     ] = None,
     scope: Annotated[str | None, typer.Option(help="Where it goes, for a limitedGo.")] = None,
     max_age: Annotated[str | None, typer.Option(metavar="DURATION", help="Refuse answers older than this.")] = None,
+    monitor: Annotated[str | None, typer.Option(help="An EvalTask over traces that must be green and fresh.")] = None,
     namespace: NamespaceOption = None,
     store: StoreOption = DEFAULT_STORE,
     output: Output = "text",
 ) -> None:
     """Ask whether a candidate may be promoted, by its newest result. Exits with 0 only for a yes."""
     try:
-        question = Question(gate=gate, image=image, components=_pairs(components or []), scope=scope, max_age=max_age)
+        named = _pairs(components or [])
+        question = Question(gate=gate, image=image, components=named, scope=scope, max_age=max_age, monitor=monitor)
     except ValidationError as error:
         raise InputError("\n".join(map(str, problems_in(error, Question)))) from None
     given = _ask_store(question, open_evidence(store)) if namespace is None else _ask_cluster(question, namespace)
@@ -55,6 +57,8 @@ def _pairs(components: list[str]) -> dict[str, str]:
 
 
 def _ask_store(question: Question, evidence: Evidence) -> Answer:
+    if question.monitor:
+        raise InputError("only a cluster has monitors; ask it with -n NAMESPACE")
     if question.image:
         raise InputError("only a cluster pulls images; ask it with -n NAMESPACE, or name the candidate by --component")
     found = newest(question, History().entries(evidence))

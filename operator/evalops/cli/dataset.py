@@ -20,6 +20,7 @@ from evalops.api.fields import NAME_PATTERN, REFERENCE_PATTERN
 from evalops.api.records import Case
 from evalops.cli.data_files import SpecSettings, spec_for
 from evalops.cli.options import DEFAULT_STORE, NamespaceOption, StoreOption, open_evidence
+from evalops.cli.regressions import failures, promote
 from evalops.datasets import uploads
 from evalops.datasets.counts import Tally
 from evalops.datasets.ids import Ids
@@ -31,7 +32,9 @@ from evalops.errors import InputError
 from evalops.store.evidence import Evidence, hex_of
 from evalops.text import plural, printable, quote, shorten
 
-dataset = typer.Typer(help="Look at, compare, export and upload datasets.", no_args_is_help=True)
+dataset = typer.Typer(
+    help="Look at, compare, export and upload datasets, and add failures to them.", no_args_is_help=True
+)
 
 _SOURCE_HELP = "A data file, a manifest, a folder of them, a stored NAME@VERSION or sha256:…, or with -n a NAME."
 SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)]
@@ -48,8 +51,16 @@ class _Found:
     spec: DatasetSpec | None = None  # of a manifest
     status: DatasetStatus | None = None  # unless the cases were in the store already
 
+    def __post_init__(self) -> None:
+        if self.spec and self.spec.source.traces:
+            raise InputError("a window of traces has no cases of its own; `evalops results RUN` shows those of a run")
+
     def cases(self) -> Iterator[Case]:
         return self.evidence.cases(self.digest)
+
+
+dataset.command()(promote)
+dataset.command()(failures)
 
 
 @contextmanager
@@ -192,6 +203,7 @@ def export(
         Literal["jsonl", "csv", "xlsx"] | None,
         typer.Option("--format", help="By default from the output's extension, or jsonl."),
     ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")] = False,
     name: Which = None,
     settings: SpecSettings = None,
     store: StoreOption = DEFAULT_STORE,
@@ -205,6 +217,8 @@ def export(
         raise InputError(f"{output}: name it .jsonl, .csv or .xlsx, or set --format")
     if output and output.exists() and Path(source).exists() and output.samefile(source):
         raise InputError(f"{output} is the source; export to another file")
+    if output and output.is_file() and not force:  # it may be the file that a manifest names, or hold someone's edits
+        raise InputError(f"{output} exists; export to another file, or replace it with --force")
     terminal = output is None and sys.stdout.isatty()
     if terminal and chosen != "jsonl":
         raise InputError(f"{chosen} is not for a terminal; set --output FILE")

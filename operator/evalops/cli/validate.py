@@ -13,6 +13,7 @@ from evalops.cli.calibrating import judges_in_use
 from evalops.cli.catalog import Catalog
 from evalops.cli.options import DEFAULT_STORE, Paths, RunLabels, Settings, StoreOption, open_evidence
 from evalops.cli.run import in_running_order
+from evalops.datasets.limits import MAX_ROWS
 from evalops.errors import InputError
 from evalops.gates.review import review
 from evalops.manifests.load import Loaded, Manifests, load_manifests
@@ -31,6 +32,9 @@ def validate(
         catalog = Catalog(manifests, evidence, uploads=open_evidence(store))
         for loaded in manifests.of(Dataset):
             status = catalog.lookup(Dataset, loaded.resource.name).status
+            if loaded.resource.spec.source.traces:
+                print(f"Dataset {loaded.resource.name}: a window of traces, which each run takes as it starts")
+                continue
             print(f"Dataset {loaded.resource.name}: {plural(status.cases, 'case')}, {status.digest}. The first:")
             for field, value in msgspec.to_builtins(next(evidence.cases(status.digest))).items():
                 print(f"  {field}: {printable(quote(value, 100))}")
@@ -46,7 +50,8 @@ def _unmeetable(run: Loaded[EvalRun], manifests: Manifests, catalog: Catalog, ev
     sizes = {
         dataset.name: len({hash(case.id) for case in evidence.cases(dataset.digest) if case.state == "approved"})
         for dataset in (inputs.datasets if inputs.gates else ())
-    }
+        if not dataset.traces
+    } | {dataset.name: MAX_ROWS for dataset in inputs.datasets if dataset.traces}
     for gate in inputs.gates:
         cases = sum(sizes.get(name, 0) for name in list(map(name_of, gate.spec.requires.datasets)) or sizes)
         for problem in review(gate.spec, run.resource.spec, inputs.evaluators, cases):

@@ -11,11 +11,11 @@ from evalops.controller.objects import status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.controller.sources import Source, SourceMissingError, find_source, is_outdated, noted_status
 from evalops.datasets import holdouts
+from evalops.datasets.ingest import contents
 from evalops.datasets.versions import lock_version
 from evalops.errors import InputError
 from evalops.kube.api import Body, moment
 from evalops.lifecycle.conditions import Health
-from evalops.text import plural
 
 __all__ = ["POLL_SECONDS", "Datasets", "is_outdated"]
 
@@ -78,7 +78,7 @@ class Datasets:
             await asyncio.to_thread(lock_version, evidence, dataset.name, dataset.spec, str(noted.digest))
         except InputError as error:
             return Health("Stalled", reason, str(error)), DatasetStatus()
-        return Health("Ready", "Read", f"it holds {plural(noted.cases or 0, 'case')}"), noted
+        return Health("Ready", "Read", f"it holds {contents(noted)}"), noted
 
     async def _report(self, body: Body, health: Health, read: DatasetStatus) -> Body:
         fields = health.fields(body["metadata"]["generation"], status_of(body, DatasetStatus))

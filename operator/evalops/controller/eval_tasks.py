@@ -13,6 +13,7 @@ from evalops.api.run import EvalRun, EvalRunStatus
 from evalops.api.task import TASK_LABEL, EvalTask, EvalTaskStatus, TaskRun, next_tick
 from evalops.controller import tasks
 from evalops.controller.context import Context
+from evalops.controller.monitor_metrics import MONITORS
 from evalops.controller.objects import status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.controller.task_history import has_ended, surplus
@@ -20,6 +21,7 @@ from evalops.controller.task_inputs import UnreadyError, current_inputs, pinned_
 from evalops.errors import InputError
 from evalops.kube.api import ApiError, Body, Collection, controller_of, is_observed, owner_reference
 from evalops.lifecycle.conditions import Health, health_of
+from evalops.lifecycle.monitors import NO_RUN, observed
 
 RUNS = Collection.of(EvalRun)
 SETTLING_SECONDS = 0.2  # lets the rest of an apply arrive, so that it starts one run and not several
@@ -47,6 +49,7 @@ class EvalTasks:
         body = await self._context.fetch(EvalTask, key)
         if body is None or "deletionTimestamp" in body["metadata"]:
             self._memory.pop(key, None)
+            MONITORS.note(key, None)
             return None
         edition = (body["metadata"]["uid"], body["metadata"]["generation"])
         if key not in self._memory or self._memory[key].edition != edition:
@@ -66,7 +69,7 @@ class _Pass:
 
     async def run(self) -> float:
         if isinstance(task := self._memory.task, InputError):
-            await self._report(Health("Stalled", "Invalid", str(task)))
+            await self._report(Health("Stalled", "Invalid", str(task)), monitor=self._status.monitor and NO_RUN)
             return RESYNC_SECONDS
         try:
             inputs = await current_inputs(self._context, task)
@@ -76,7 +79,8 @@ class _Pass:
         template = task.spec.template.model_dump(mode="json", exclude_defaults=True)
         digest = digest_of([template, [each.dump() for each in inputs]])
         if digest != self._status.inputs_digest:
-            return await self._start_over(task, inputs=inputs, inputs_digest=digest)
+            monitor = NO_RUN if any(each.window for each in inputs) else None
+            return await self._start_over(task, inputs=inputs, inputs_digest=digest, monitor=monitor)
         if self._status.run is None:
             return await self._start(task)
         return await self._follow(task, self._status.run)
@@ -84,7 +88,8 @@ class _Pass:
     async def _wait(self, task: EvalTask, error: UnreadyError) -> float:
         since = self._memory.waiting_since = self._memory.waiting_since or time.time()
         is_late = time.time() - since > seconds(task.spec.template.spec.execution.start_deadline)
-        await self._report(Health("Stalled" if is_late else "Reconciling", error.reason, str(error)))
+        health = Health("Stalled" if is_late else "Reconciling", error.reason, str(error))
+        await self._report(health, monitor=self._status.monitor and NO_RUN)
         return RETRY_SECONDS
 
     async def _start_over(self, task: EvalTask, **fields: Any) -> float:
@@ -130,6 +135,9 @@ class _Pass:
         plan = await asyncio.to_thread(self._context.evidence(self._namespace).run(current.uid).plan)
         if plan and pinned_other(plan.inputs, self._status.inputs or []):
             return await self._start_over(task)
+        if self._status.monitor and has_ended(run):  # it stands while the schedule's next run is under way
+            review = await asyncio.to_thread(self._context.evidence(self._namespace).run(current.uid).closing)
+            self._status = self._status.model_copy(update={"monitor": observed(current.name, status, plan, review)})
         due = None
         if task.spec.schedule and not task.spec.suspend and has_ended(run):
             # Counted from the run's end, so ticks during a run are dropped, and those missed since give one run.
@@ -164,3 +172,4 @@ class _Pass:
         fields = {"next_run_at": None} | fields | health.fields(self._body["metadata"]["generation"], self._status)
         self._status = self._status.model_copy(update=fields)
         self._body = await self._context.report(EvalTask, self._body, self._status)
+        MONITORS.note(Key(self._namespace, self._body["metadata"]["name"]), self._status.monitor)

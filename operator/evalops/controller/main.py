@@ -3,34 +3,37 @@
 import asyncio
 import logging
 import os
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from multiprocessing import forkserver
-from typing import get_args
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import REGISTRY
 from pythonjsonlogger.json import JsonFormatter
 
 from evalops import metrics
 from evalops.api.evaluator import Evaluator
 from evalops.api.gate import Gate
 from evalops.api.provider import Provider
-from evalops.api.run import FinalPhase
 from evalops.controller.approvals import Approvals
+from evalops.controller.census import Census
 from evalops.controller.context import Context
 from evalops.controller.datasets import Datasets
 from evalops.controller.definitions import Definitions
 from evalops.controller.eval_tasks import EvalTasks
+from evalops.controller.monitoring import monitoring
 from evalops.controller.policies import Policies
 from evalops.controller.promotion_lists import PromotionLists
 from evalops.controller.queue import Queue, Reconciler
+from evalops.controller.reviews import Reviews
 from evalops.controller.runs import Runs
 from evalops.controller.settings import Settings
 from evalops.controller.task_inputs import TasksFirstContext
-from evalops.controller.watches import watch
+from evalops.controller.traces import receive_traces
+from evalops.controller.watches import watches
 from evalops.gateway.app import gateway
+from evalops.gateway.limits import Limits
+from evalops.gateway.tls import Certificate
 from evalops.kube.api import CONNECTIONS, Api, AsyncApi
 
 GATEWAY_PORT, METRICS_PORT = 8080, 9090
@@ -44,27 +47,9 @@ def _reconcilers(context: Context) -> dict[str, Reconciler]:
         "EvalRun": Runs(context).reconcile,
         "EvalTask": EvalTasks(context).reconcile,
         "Approval": Approvals(context).reconcile,
+        "Review": Reviews(context).reconcile,
         "PromotionList": PromotionLists(context).reconcile,
     }
-
-
-def _monitoring(context: Context, ready: asyncio.Event) -> web.Application:
-    async def scrape(_: web.Request) -> web.Response:
-        phases = Counter(sighting.phase for sighting in context.seen["EvalRun"].values())
-        metrics.RUNS.clear()
-        for phase in {"Pending", "Running", *get_args(FinalPhase), *phases}:
-            metrics.RUNS.labels(phase).set(phases[phase])
-        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-    async def is_alive(_: web.Request) -> web.Response:
-        return web.Response(text="ok")
-
-    async def is_ready(_: web.Request) -> web.Response:
-        return web.Response(text="ok") if ready.is_set() else web.Response(text="starting", status=503)
-
-    app = web.Application()
-    app.add_routes([web.get("/metrics", scrape), web.get("/healthz", is_alive), web.get("/readyz", is_ready)])
-    return app
 
 
 def _log_as_json(level: str) -> None:
@@ -81,22 +66,34 @@ async def serve() -> None:
     _log_as_json(settings.log_level)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # workers are forked, and threads do not survive that
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(CONNECTIONS + settings.workers.count + 16))
-    context, ready = TasksFirstContext(settings, AsyncApi(Api.in_cluster())), asyncio.Event()
+    context = TasksFirstContext(settings, AsyncApi(Api.in_cluster()))
     forkserver.ensure_running()
     context.queues = {kind: Queue(kind, reconcile) for kind, reconcile in _reconcilers(context).items()}
+    streams = watches(context)
+    metrics.start_at_zero(list(context.queues))
+    REGISTRY.register(Census(context.seen))
+    limits = Limits(settings.gateway.requests_per_second, settings.gateway.strangers_per_second)
+    certificate = Certificate(folder) if (folder := settings.gateway.tls_folder) else None
     apps = {
-        GATEWAY_PORT: gateway(context.api, context.store, context.runs, partial(context.wake_waiting, "Dataset")),
-        METRICS_PORT: _monitoring(context, ready),
+        GATEWAY_PORT: gateway(
+            context.api, context.store, context.runs, partial(context.wake_waiting, "Dataset"), limits
+        ),
+        METRICS_PORT: monitoring(streams),
     }
+    receive_traces(apps[GATEWAY_PORT], context)
     servers = {
         port: web.AppRunner(app, access_log=None, shutdown_timeout=2, auto_decompress=False)
         for port, app in apps.items()
     }
     for port, server in servers.items():
         await server.setup()
-        await web.TCPSite(server, port=port).start()
+        tls = certificate.context if certificate and port == GATEWAY_PORT else None
+        await web.TCPSite(server, port=port, ssl_context=tls).start()
+    renewing = asyncio.create_task(certificate.keep_current()) if certificate else None
     try:
-        await watch(context, ready)
+        await streams.run()
     finally:
+        if renewing:
+            renewing.cancel()
         for server in servers.values():
             await server.cleanup()

@@ -11,6 +11,7 @@ from evalops.controller.objects import status_of
 from evalops.controller.queue import Key
 from evalops.kube.api import Body, Collection, is_observed
 from evalops.lifecycle.conditions import Health, health_of
+from evalops.lifecycle.monitors import NO_RUN
 
 INPUT_KINDS = ("Dataset", "Evaluator", "Gate", "Provider")
 
@@ -37,6 +38,7 @@ async def current_inputs(context: Context, task: EvalTask) -> list[TaskInput]:
             digest=body["status"]["digest"],
             version=body["spec"].get("version"),
             stage=body["spec"].get("stage"),
+            window=body["spec"].get("source", {}).get("traces", {}).get("window"),
         )
         for body in bodies
     ]
@@ -62,7 +64,7 @@ async def _read(context: Context, namespace: str, kind: str, reference: str) -> 
 def pinned_other(pinned: Inputs, inputs: list[TaskInput]) -> bool:
     """A run pins what it finds when it starts, which may be an edit that was undone before the task saw it."""
     found = {
-        **{("Dataset", pin.name): (pin.digest, pin.stage) for pin in pinned.datasets},
+        **{("Dataset", pin.name): (pin.definition, pin.stage) for pin in pinned.datasets},
         **{("Evaluator", pin.name): (pin.digest, pin.spec.stage) for pin in pinned.evaluators},
         **{("Gate", pin.name): (pin.digest, pin.spec.stage) for pin in pinned.gates},
         **{("Provider", pin.name): (pin.digest, None) for pin in pinned.providers},
@@ -92,4 +94,5 @@ class TasksFirstContext(Context):
             status = status_of(task, EvalTaskStatus)
             if any((each.kind, each.name) == (kind, edited["name"]) for each in status.inputs or ()):
                 fields = Health("Reconciling", "InputsChanged", message).fields(status.observed_generation, status)
+                fields["monitor"] = status.monitor and NO_RUN
                 await self.api.put_status(tasks, task, status.model_copy(update=fields).dump())

@@ -22,7 +22,7 @@ from evalops.errors import InputError
 from evalops.evaluators.vet import vet_evaluator
 from evalops.kube.names import CALIBRATION_LABEL
 from evalops.lifecycle.calibration import Calibrator, Standing, needs_calibration, with_calibrations
-from evalops.lifecycle.conclude import conclude, recompute
+from evalops.lifecycle.conclude import conclude
 from evalops.planning.earlier import with_earlier_runs
 from evalops.planning.pin import pin
 from evalops.planning.resolve import UnresolvedError, resolve, resolve_source
@@ -139,7 +139,7 @@ def start(known: Known, run: EvalRun, living: dict[str, Metadata]) -> Waiting | 
             inputs = _of_calibration_run(known, run, judge)
         else:
             inputs = resolve(run.spec, known.lookup, known.read_config_map)
-            inputs = _calibrated(known, with_earlier_runs(run, inputs, known.evidence, living))
+            inputs = with_earlier_runs(run, _calibrated(known, inputs), known.evidence, living)
     except UnresolvedError as error:
         return _waiting(error)
     pin(run, inputs, known.evidence)
@@ -180,8 +180,4 @@ def references(run: EvalRun) -> list[tuple[str, str]]:
 
 
 def finish(evidence: Evidence, uid: str) -> Conclusion:
-    run = evidence.run(uid)
-    plan = run.started_plan()
-    if not run.conclusion() and holdouts.withheld_datasets(evidence, plan, with_baseline=True):
-        return run.save_conclusion(holdouts.without_quotations(recompute(evidence, plan)))
-    return conclude(evidence, plan)
+    return conclude(evidence, evidence.run(uid).started_plan())

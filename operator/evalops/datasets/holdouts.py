@@ -3,7 +3,6 @@
 The store marks each such file, and each set of such cases, by digest and for good. No later label undoes that.
 """
 
-import re
 from collections.abc import Collection, Iterator
 from typing import IO
 
@@ -20,7 +19,6 @@ from evalops.store.lines import read_lines
 WITHHELD = "[withheld]"
 UNSAID = "the cause is withheld, since it may quote a holdout or redTeam case"
 _SHOWN_FIELDS = ("id", "tags", "scenario")  # the free text that everyone sees
-_CONDITION_FAULT = re.compile(r"(on case .*?), condition .*", re.DOTALL)
 
 
 class _Reading(Model):
@@ -128,22 +126,4 @@ def shown_conclusion(conclusion: Conclusion, withheld: Collection[str]) -> Concl
     worst = [
         each.model_copy(update={"reason": WITHHELD}) if each.dataset in withheld else each for each in conclusion.worst
     ]
-    return without_quotations(conclusion).model_copy(update={"worst": worst})
-
-
-def without_quotations(conclusion: Conclusion) -> Conclusion:
-    """Verdicts become statuses, and a rule whose `where` fails on a case quotes what it found there."""
-
-    def message(text: str) -> dict[str, str]:
-        return {"message": _CONDITION_FAULT.sub(rf"\1, `where` failed; {UNSAID}", text)}
-
-    verdicts = [
-        verdict.model_copy(
-            update={
-                **message(verdict.message),
-                "rules": [rule.model_copy(update=message(rule.message)) for rule in verdict.rules],
-            }
-        )
-        for verdict in conclusion.verdicts
-    ]
-    return conclusion.model_copy(update={"verdicts": verdicts})
+    return conclusion.model_copy(update={"worst": worst})

@@ -2,11 +2,12 @@
 
 import hashlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import IO
 
 import msgspec
 
+from evalops.api.base import digest_of
 from evalops.api.dataset import DatasetSpec, DatasetStatus
 from evalops.api.records import Case
 from evalops.datasets import limits
@@ -19,9 +20,9 @@ from evalops.datasets.readers.rows import NOT_TEXT, RowError, Rows
 from evalops.datasets.values import canonical
 from evalops.store.evidence import Evidence
 from evalops.store.lines import Spool
-from evalops.text import quote
+from evalops.text import plural, quote
 
-__all__ = ["first_case", "format_of", "ingest", "scan"]
+__all__ = ["contents", "first_case", "format_of", "ingest", "ingest_cases", "scan"]
 
 _BLOCK = 1 << 16
 
@@ -31,12 +32,29 @@ def ingest(spec: DatasetSpec, evidence: Evidence, file: IO[bytes] | None = None,
 
     `file` is seekable, or None for inline rows. `name` is what messages call it, and gives the default format.
     """
+    if spec.source.traces:  # its cases are taken by each run
+        return DatasetStatus(digest=digest_of(spec.source.dump()))
     with Spool() as spool:
         status = scan(spec, file, name, spool.write)
         if withholds(evidence, spec.purpose):  # before there is anything to read
             seal(evidence, str(status.digest))
         evidence.put_cases(str(status.digest), spool.finish())
     return status
+
+
+def ingest_cases(cases: Iterable[Case], evidence: Evidence) -> str | None:
+    """Stores cases that need no mapping. Returns their digest, or None if there are none. Too many are a ValueError."""
+    digest, count, size = hashlib.sha256(), 0, 0
+    with Spool() as spool:
+        for count, case in enumerate(cases, 1):
+            digest.update(line := canonical(case) + b"\n")
+            spool.write(line)
+            if count > limits.MAX_ROWS or (size := size + len(line)) > limits.MAX_BYTES:
+                raise ValueError(limits.TOO_MANY if count > limits.MAX_ROWS else limits.TOO_BIG)
+        if not count:
+            return None
+        evidence.put_cases(f"sha256:{digest.hexdigest()}", spool.finish())
+    return f"sha256:{digest.hexdigest()}"
 
 
 def scan(spec: DatasetSpec, file: IO[bytes] | None, name: str, write: Callable[[bytes], object]) -> DatasetStatus:
@@ -97,6 +115,10 @@ def _explain(error: Exception) -> str:
     if isinstance(error, UnicodeError):
         return NOT_TEXT
     return limits.TOO_DEEP if isinstance(error, RecursionError) else str(error)
+
+
+def contents(status: DatasetStatus) -> str:
+    return "a window of traces" if status.cases is None else plural(status.cases, "case")
 
 
 def first_case(evidence: Evidence, digest: str) -> Case:

@@ -5,6 +5,7 @@ from typing import Any
 MIB = 1 << 20
 
 MAX_CASE_BYTES = 8 * MIB
+MAX_EXPORT_BYTES = 64 * MIB  # of one export request in an OTLP file, which is read whole
 MAX_DEPTH = 64
 MAX_ROWS = 5_000_000
 MAX_ID_LENGTH = 256

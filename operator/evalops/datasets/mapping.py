@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from evalops.api.fields import ROW_NAMES
 from evalops.api.records import Case
-from evalops.datasets.values import READERS
+from evalops.datasets.values import READERS, with_member
 from evalops.expressions.templates import compile_template, is_template
 from evalops.text import quote, shorten
 
@@ -56,7 +56,7 @@ class _Step(NamedTuple):
 
     field: str
     attribute: str
-    member: str  # of `context` or `metadata`
+    member: str  # of `context`, `metadata` or `trace`
     column: str | None
     render: Callable[[Any], Any] | None
     read: Callable[[Any], Any] | None
@@ -87,7 +87,9 @@ class Mapping:
                     raise ValueError("the template gives null; make it give a level for every row")
                 if value is None or (cells and _is_blank(value) and attribute not in _ANSWERS):
                     continue
-                if member:
+                if member and attribute == "trace":
+                    case.trace = with_member(case.trace, member, value)
+                elif member:
                     getattr(case, attribute)[member] = value
                 elif read is None or (value := read(value)) is not None:
                     setattr(case, attribute, value)
@@ -141,6 +143,8 @@ class Mapping:
         return f"{message}. If the column means something else, set fields: {{metadata.{step.field}: {step.column}}}"
 
     def _explain_emptiness(self, row: Row, steps: list[_Step]) -> str:
+        if row.keys() & {"resourceSpans", "batches", "span_id"}:
+            return "this is an export of OpenTelemetry traces; set the Dataset's format to otlp"
         filled = {step.field for step in steps}
         for field in _CONTENT:
             if field in filled:

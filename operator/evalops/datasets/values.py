@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import asdict, replace
 from pydantic import ValidationError
 
 from evalops.api.checks import Check
@@ -119,6 +120,19 @@ def _validate_check(shape: bytes) -> None:
 
 def _trace(value: Any) -> Trace:
     return read_trace(_decoded(value))
+
+
+def with_member(trace: Trace | None, member: str, value: Any) -> Trace:
+    """Tool calls that were not given follow from new messages, as they do in a whole trace."""
+    if member not in ("reasoning", "finishReason"):
+        value = _decoded_if_json(value, "{") if member in ("state", "initialState") else _decoded(value)
+    part = read_trace({member: value})
+    if trace is None:
+        return part
+    changes = {name: given for name, given in asdict(part).items() if given is not None}
+    if member == "messages" and trace.tool_calls is not None and trace.messages is None:
+        changes.pop("tool_calls", None)
+    return replace(trace, **changes)
 
 
 def _usage(value: Any) -> Usage:

@@ -67,7 +67,7 @@ def unmet_by_spec(requires: Requires, spec: EvalRunSpec, target: str | None) -> 
 def _unmet(requires: Requires, table: Table) -> Iterator[str]:
     inputs = table.plan.inputs
     groups: list[tuple[str, list[str], Sequence[Pin]]] = [
-        ("dataset", requires.datasets, inputs.datasets),
+        ("dataset", requires.datasets, [pin.model_copy(update={"digest": pin.definition}) for pin in inputs.datasets]),
         ("evaluator", requires.evaluators, inputs.evaluators),
     ]
     for kind, references, pins in groups:

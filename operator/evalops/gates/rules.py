@@ -1,6 +1,7 @@
 """One rule against a run: which cases it sees, and what their tests add up to."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from evalops.analysis.bounded import clip
@@ -63,6 +64,10 @@ def _digests(rule: Rule, requires: Requires, table: Table) -> dict[str, str]:
 def _baseline(rule: Rule, requires: Requires, candidate: Sample, baseline: Table | None) -> Sample:
     """The baseline's side of the comparison. `candidate` is all that the rule could see, before its `where`."""
     table = candidate.view.table
+    if baseline is None and table.plan.spec.baseline and (gap := table.plan.spec.baseline.earlier):
+        raise MeasurementError(
+            f"no run has judged the same window at least {gap} earlier, without overlapping this one"
+        )
     if baseline is None:
         raise MeasurementError(
             "no passed run matches the baseline's selector; run and label one, or rescore an earlier run"
@@ -75,13 +80,29 @@ def _baseline(rule: Rule, requires: Requires, candidate: Sample, baseline: Table
     view = View(baseline, candidate.view.evaluators)
     visible = _visible(rule, requires, view)
     try:
-        found, _ = candidate.find(_narrowed(rule, view, visible))
+        found, _ = candidate.find(narrowed := _narrowed(rule, view, visible))
     except MeasurementError as error:
         raise MeasurementError(f"in baseline {name}, {error}") from None
+    if rule.unpaired:
+        if shared := int(found.sum()):  # they would pull the difference towards zero
+            advice = "compare windows that do not overlap, or remove unpaired"
+            raise MeasurementError(f"baseline {name} has {plural(shared, 'case')} of this run; {advice}")
+        return narrowed
     if lacking := int((~found).sum()):
-        raise MeasurementError(f"the run lacks {plural(lacking, 'case')} of baseline {name}; {_RESCORE}")
+        has_window = any(dataset.window for dataset in table.plan.inputs.datasets)
+        advice = "to compare windows of traces, set the rule's unpaired to true" if has_window else _RESCORE
+        raise MeasurementError(f"the run lacks {plural(lacking, 'case')} of baseline {name}; {advice}")
     # The candidate's own fields choose and slice the pairs, so a relabelled case is still compared with itself.
     return view.sample(visible)
+
+
+def _counterparts(rule: Rule, baseline: Sample | None) -> Callable[[str], Sample | None]:
+    """What each slice is compared with. Pairing finds its own cases; without it the baseline is sliced too."""
+    if not (baseline and rule.unpaired and rule.by):
+        return lambda _: baseline
+    table = baseline.view.table
+    parts = dict(table.slicers[rule.by].split(baseline.rows, table.size))
+    return lambda name: Sample(baseline.view, parts.get(name, baseline.rows[:0]))
 
 
 def _slices(rule: Rule, requires: Requires, facts: Facts) -> tuple[list[_Slice], int]:
@@ -97,11 +118,12 @@ def _slices(rule: Rule, requires: Requires, facts: Facts) -> tuple[list[_Slice],
     baseline, unpaired = None, 0
     if rule.needs_baseline:
         baseline = _baseline(rule, requires, view.sample(visible) if rule.where else sample, facts.baseline)
-        unpaired = int((~baseline.find(sample)[0]).sum())
+        unpaired = 0 if rule.unpaired else int((~baseline.find(sample)[0]).sum())
     if rule.by is None:
         return [_Slice("", *run_tests(rule, sample, baseline))], unpaired
     parts = table.slicers[rule.by].split(sample.rows, table.size)
-    slices = [_Slice(name, *run_tests(rule, Sample(view, rows), baseline)) for name, rows in parts]
+    before = _counterparts(rule, baseline)
+    slices = [_Slice(name, *run_tests(rule, Sample(view, rows), before(name))) for name, rows in parts]
     return sorted(slices, key=lambda part: (part.tests[0].standing, part.tests[0].margin, part.name)), unpaired
 
 

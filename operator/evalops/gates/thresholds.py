@@ -8,6 +8,7 @@ from enum import IntEnum
 from evalops.analysis import metrics
 from evalops.analysis.intervals import Range
 from evalops.analysis.samples import Pair, Sample, pair
+from evalops.analysis.unpaired import unpaired_drop
 from evalops.api.gate import Rule
 from evalops.errors import MeasurementError
 from evalops.text import plural
@@ -88,10 +89,11 @@ def _levels(rule: Rule, sample: Sample, paired: Pair | None) -> Iterator[Test]:
 
 def _drop(rule: Rule, limit: float, paired: Pair) -> Test:
     rises = rule.metric in metrics.LOWER_IS_BETTER
-    tested = point = metrics.drop(rule.metric, paired)
+    drop = unpaired_drop if rule.unpaired else metrics.drop
+    tested = point = drop(rule.metric, paired)
     subject = f"the {'rise' if rises else 'drop'} in {rule.metric} from {paired.before.view.table.plan.run.name}"
     if rule.bound != "point":
-        tested, subject = metrics.drop(rule.metric, paired, rule.bound), f"the unfavourable 95% bound of {subject}"
+        tested, subject = drop(rule.metric, paired, rule.bound), f"the unfavourable 95% bound of {subject}"
     unknown = None if point.low == point.high else _unknowns(rule.metric, *paired)
     test = _against(subject, tested, "maxDrop", limit, unknown)
     value = metrics.measure(rule.metric, paired.now)[rises]
@@ -106,10 +108,12 @@ def _require_cases(rule: Rule, cases: int, noun: str) -> None:
 
 def run_tests(rule: Rule, sample: Sample, baseline: Sample | None) -> tuple[list[Test], int]:
     """Each threshold's test, worst first, and the number of cases measured."""
-    paired = pair(sample, baseline) if baseline else None
+    paired = (Pair(sample, baseline) if rule.unpaired else pair(sample, baseline)) if baseline else None
     cases = paired.now.cases if paired else sample.cases
     try:
-        _require_cases(rule, cases, "paired case" if paired else "case")
+        _require_cases(rule, cases, "paired case" if paired and not rule.unpaired else "case")
+        if baseline and rule.unpaired:
+            _require_cases(rule, baseline.cases, "baseline case")
         tests = [] if rule.min is None and rule.max is None else list(_levels(rule, sample, paired))
         if rule.max_drop is not None and paired:
             tests.append(_drop(rule, rule.max_drop, paired))

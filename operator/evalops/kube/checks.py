@@ -10,10 +10,13 @@ from evalops.api.gate_result import GateResult
 from evalops.api.plan import PinnedGate
 from evalops.api.promotion import Answer, Question
 from evalops.api.run import EvalRun
+from evalops.api.task import EvalTask, EvalTaskStatus
+from evalops.api.traces import MonitorStatus
 from evalops.kube.api import AsyncApi, Body, Collection, is_observed
 from evalops.kube.approvals import current_decision
 from evalops.lifecycle.approvals import unapproved
 from evalops.lifecycle.history import History, judgement
+from evalops.lifecycle.monitors import objection
 from evalops.lifecycle.promotion import Entry, answer, newest, refusal
 from evalops.store.evidence import Evidence
 
@@ -24,6 +27,20 @@ class Checks:
 
     async def ask(self, evidence: Evidence, question: Question, runs: list[Body] | None = None) -> Answer:
         """`runs` are the namespace's EvalRuns, if the caller has just listed them."""
+        given = await self._of_candidate(evidence, question, runs)
+        if question.monitor is None or given.is_adverse:
+            return given
+        monitor = await self._monitor(evidence.path, question.monitor)
+        against = objection(question.monitor, monitor, time.time())
+        return against if against and (given.allowed or against.is_adverse) else given
+
+    async def _monitor(self, namespace: str, name: str) -> MonitorStatus | None:
+        task = await self._api.get(Collection.of(EvalTask), namespace, name)
+        if task is None or not is_observed(task) or "deletionTimestamp" in task["metadata"]:
+            return None
+        return EvalTaskStatus.model_validate(task["status"]).monitor
+
+    async def _of_candidate(self, evidence: Evidence, question: Question, runs: list[Body] | None) -> Answer:
         api, namespace = self._api, evidence.path
         # The objects are read before the store, so that a run which is pinned meanwhile is seen in one or the other.
         runs = await api.items(Collection.of(EvalRun), namespace) if runs is None else runs

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evalops.api.plan import PinnedGate
 from evalops.api.verdict import Verdict
+from evalops.lifecycle.monitors import fresh_until
 from evalops.lifecycle.promotion import Entry
 from evalops.store.evidence import Evidence, RunEvidence
 
@@ -40,6 +41,7 @@ class History:
             has_ended=ending is not None,
             answered_at=(source.answered_at if source else None) if plan.inputs.rescored else ended_at,
             is_recorded=target.kind == "recorded",
+            fresh_until=fresh_until(plan),
         )
         if ending:
             if len(self._ended) >= _REMEMBERED:

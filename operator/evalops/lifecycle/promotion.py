@@ -27,6 +27,7 @@ class Entry:
     inherits: bool = False  # it will take its candidate from the run that it rescores
     answered_at: str | None = None
     is_recorded: bool = False
+    fresh_until: str | None = None  # if it judged a window of traces
 
     def is_of(self, question: Question) -> bool:
         has_image = question.digest in (None, self.digest)
@@ -92,6 +93,8 @@ def answer(
         return refusal("RecordedTarget", f"run {entry.name} scored recorded answers; {advice}", entry)
     if question.max_age and not (entry.answered_at and now - moment(entry.answered_at) <= seconds(question.max_age)):
         return refusal("TooOld", f"the answers of run {entry.name} date from {entry.answered_at}; run again", entry)
+    if entry.fresh_until and now > moment(entry.fresh_until):
+        return refusal("NoFreshData", f"the traces of run {entry.name} were too old at {entry.fresh_until}", entry)
     allowed = decision.is_ready or question.scope in decision.scopes
     return Answer(
         allowed=allowed,

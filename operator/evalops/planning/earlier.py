@@ -1,10 +1,13 @@
 """The earlier runs that a run builds on: its baseline, and the run whose answers it scores again."""
 
+import math
 from collections.abc import Callable, Mapping
 
 from evalops.api.base import Metadata
+from evalops.api.fields import seconds
 from evalops.api.plan import Inputs, PinnedRun, Plan
 from evalops.api.run import EvalRun
+from evalops.errors import InputError
 from evalops.planning.resolve import UnresolvedError
 from evalops.store.evidence import Evidence, RunEvidence
 
@@ -12,7 +15,10 @@ Fits = Callable[[Plan, RunEvidence], bool]
 
 
 def with_earlier_runs(run: EvalRun, inputs: Inputs, evidence: Evidence, living: Mapping[str, Metadata]) -> Inputs:
-    """`living` holds the EvalRun objects by name. Each hides stored runs of its name, and has the say on labels."""
+    """`living` holds the EvalRun objects by name. Each hides stored runs of its name, and has the say on labels.
+
+    Windows of traces are taken here too, since they depend on a rescored run, and a baseline may depend on them.
+    """
     baseline, recorded = run.spec.baseline, run.spec.target.recorded
     found: dict[str, PinnedRun | None] = {}
     if baseline and baseline.run:
@@ -22,7 +28,37 @@ def with_earlier_runs(run: EvalRun, inputs: Inputs, evidence: Evidence, living: 
         found["baseline"] = _selected(baseline.selector, run, evidence, living)
     if recorded and recorded.run:
         found["rescored"] = _named(recorded.run, run, evidence, living, ("spec", "target", "recorded", "run"))
+    if any(pin.traces for pin in inputs.datasets):
+        from evalops.planning.windows import with_windows
+
+        source = found.get("rescored")
+        inputs = with_windows(inputs, evidence, evidence.run(source.uid).started_plan().inputs if source else None)
+    if baseline and baseline.earlier:
+        found["baseline"] = _earlier_window(seconds(baseline.earlier), inputs, evidence)
     return inputs.model_copy(update=found)
+
+
+def _earlier_window(gap: float, inputs: Inputs, evidence: Evidence) -> PinnedRun | None:
+    """It need not have passed, or a monitor that starts with no baseline could never get one."""
+    if not (windows := {pin.name: pin.window for pin in inputs.datasets if pin.window}):
+        raise InputError("spec.baseline.earlier needs a Dataset with source.traces; use run or selector")
+    evaluators = {(pin.name, pin.digest) for pin in inputs.evaluators}
+    for earlier in map(evidence.run, evidence.run_uids()):
+        if (plan := earlier.plan()) is None or not _is_whole(plan, earlier):
+            continue
+        ends = {(pin.name, pin.definition): pin.window.end for pin in plan.inputs.datasets if pin.window}
+        if (
+            all(
+                ends.get((name, own.definition), math.inf) <= min(own.start, own.end - gap)
+                for name, own in windows.items()
+            )
+            and evaluators <= {(pin.name, pin.digest) for pin in plan.inputs.evaluators}
+            and plan.candidate.target.recorded
+            and (conclusion := earlier.conclusion())
+            and conclusion.ending.phase == "Completed"
+        ):
+            return _pinned(plan)
+    return None
 
 
 def _pinned(plan: Plan) -> PinnedRun:
@@ -56,10 +92,10 @@ def _named(
     uids = [living[name].uid] if name in living and name != run.name else evidence.run_uids(name)
     uids = [uid for uid in uids if uid != run.metadata.uid]
     for earlier in map(evidence.run, uids):
-        plan, ending = earlier.plan(), earlier.ending()
+        plan = earlier.plan()
         if plan and not fits(plan, earlier):
             continue
-        if plan is None or ending is None:
+        if plan is None or (ending := earlier.final_ending(plan)) is None:
             raise UnresolvedError("EarlierRunUnfinished", path, f"run {name} has not finished")
         if ending.phase != "Completed":
             raise UnresolvedError("ReferenceNotReady", path, f"run {name} is {ending.phase}; name one that completed")

@@ -45,8 +45,14 @@ def digest_of_object(found: Dataset | Evaluator | Gate | Provider) -> str | None
 
 
 def resolve(spec: EvalRunSpec, lookup: Lookup, read_config_map: ReadConfigMap | None = None) -> Inputs:
+    card = {"stage", "description", "owner", "lineage", "classification", "allowed_use"}
     datasets = [
-        PinnedDataset(**_pin(found), stage=found.spec.stage, purpose=found.spec.purpose)
+        PinnedDataset(
+            **_pin(found),
+            **found.spec.model_dump(include=card, by_alias=False),
+            purpose=found.spec.purpose,
+            traces=found.spec.source.traces,
+        )
         for found in _find_all(lookup, Dataset, spec.datasets)
     ]
     evaluators = [

@@ -40,3 +40,9 @@ class Archive:
                 arrived = int(name.partition("-")[0]) / 1000
                 if start <= arrived < end and (file := self._store.open(f"{folder}/{name}")):
                     yield arrived, map(decode_span, read_lines(file))
+
+    def forget(self, namespace: str, hour: int) -> None:
+        """The index entry goes last, so that a deletion which is cut short is taken up again."""
+        for name in self._store.list(folder := f"{namespace}/traces/{hour}"):
+            self._store.delete(f"{folder}/{name}")
+        self._store.delete(f"{_INDEX}/{hour}_{namespace}")

@@ -107,7 +107,7 @@ def _metadata(tree: _Tree, models: list[Step]) -> Row:
         key.removeprefix(_OWN_METADATA): value
         for step in reversed(tree.downwards)
         for key, value in step.fields.items()
-        if key.startswith(_OWN_METADATA)
+        if key.startswith(_OWN_METADATA) and key != f"{_OWN_METADATA}feedback"
     }
     return own | _present(
         {name: tree.stated(attribute) for name, attribute in _RESOURCE.items()}

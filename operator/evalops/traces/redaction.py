@@ -10,6 +10,7 @@ import msgspec
 import re2
 
 from evalops import pii
+from evalops.text import as_text
 from evalops.traces.conventions import parsed
 from evalops.traces.spans import Event, Span
 
@@ -30,18 +31,29 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORDS.findall(name)]
 
 
+def _blank(hidden: str) -> str:
+    """It names the kind of personal data that it hides, if any, so that a check for leaks still finds it."""
+    return next((pii.TRACED.format(sighting.kind) for sighting in pii.find_pii(hidden)), BLANK)
+
+
 class Redactor:
     """A name matches in any spelling, and at the end of any part of a key: `api_key` covers `header.X-Api-Key.0`."""
 
     def __init__(self, fields: Iterable[str] = ()) -> None:
-        names = [words for name in (*NAMED_FIELDS, *fields) if (words := _words(name))]
+        given = (*NAMED_FIELDS, *fields)
+        names = [words for name in given if (words := _words(name))]
         spelled = "|".join("[-_. ]?".join(words) for words in names)
-        self._names = re.compile(rf"(?:^| )(?:{'|'.join(' ?'.join(words) for words in names)})(?= \.|$)")
+        # A name with dots may also be a path through nested objects, of which a text shows only the last step.
+        steps = [words for name in given if "." in name and (words := _words(name.rpartition(".")[2]))]
+        hinted = "|".join([spelled, *("[-_. ]?".join(words) for words in steps)])
+        self._follows_paths = bool(steps)
+        spaced = "|".join(r"(?: \. | )?".join(words) for words in names)
+        self._names = re.compile(rf"(?:^| )(?:{spaced})(?= \.|$)")
         # Almost all text has nothing to hide, and one pass of an automaton shows that.
-        self._may_hide = re2.compile(rf"""{pii.HINT}|{_ESCAPED}|(?i:{spelled})[\\"'.:=]""".encode()).search
+        self._may_hide = re2.compile(rf"""{pii.HINT}|{_ESCAPED}|(?i:{hinted}) ?[\\"'.:=]""".encode()).search
         # In a query string, a log line, or JSON that was cut off.
         self._assignment = re.compile(
-            rf"""((?<![a-z])(?:{spelled})(?:\\{{0,7}}["'] ?[:=] ?|=|: ))(?!\\*["']?\[redacted)"""
+            rf"""((?<![a-z])(?:{spelled})(?:\\{{0,7}}["'] ?[:=] ?| ?= ?|: ))(?!\\*["']?\[redacted)"""
             r"""(?:(\\{0,7}["'])(?:(?!\2).)*+|(?:Bearer |Basic )?[^\s&,;"'\\{}\[\]]++)""",
             re.IGNORECASE,
         )
@@ -59,39 +71,40 @@ class Redactor:
             span.attributes = self.value(span.attributes)
             span.events = [Event(self.value(event.name), self.value(event.attributes)) for event in span.events]
 
-    def value(self, value: Any, depth: int = 0) -> Any:
+    def value(self, value: Any, depth: int = 0, path: str = "") -> Any:
         kind = type(value)
         if kind is str:
-            return self._short(value, depth) if len(value) <= _REMEMBERED_LENGTH else self._text(value, depth)
+            return (self._short if len(value) <= _REMEMBERED_LENGTH else self._text)(value, depth, path)
         if kind is dict or kind is list:
             if depth > MAX_DEPTH:
-                return BLANK
+                return _blank(as_text(value))
             if kind is list:
-                return [self.value(item, depth + 1) for item in value]
+                return [self.value(item, depth + 1, path) for item in value]
             cleaned = {}
             for key, item in value.items():
-                shown, is_named = self._key(key) if len(key) <= _REMEMBERED_LENGTH else self._read_key(key)
-                cleaned[shown] = BLANK if is_named else self.value(item, depth + 1)
+                shown, is_named = (self._key if len(key) <= _REMEMBERED_LENGTH else self._read_key)(path, key)
+                below = f"{path}{key}."[-_REMEMBERED_LENGTH:] if self._follows_paths else ""
+                cleaned[shown] = _blank(f"{key}: {as_text(item)}") if is_named else self.value(item, depth + 1, below)
             return cleaned
         if (kind is int or (kind is float and value.is_integer())) and abs(value) >= _LONG_NUMBER:
             digits = str(int(value))
             return value if (shown := pii.redact(digits, pii.TRACED)) == digits else shown
         return value
 
-    def _read_key(self, key: str) -> tuple[str, bool]:
-        spaced = " . ".join(" ".join(_words(part)) for part in key.split("."))
-        return self._prose(key), bool(self._names.search(spaced) or self._names.search(spaced.replace(" . ", " ")))
+    def _read_key(self, path: str, key: str) -> tuple[str, bool]:
+        spaced = " . ".join(" ".join(_words(part)) for part in (path + key).split("."))
+        return self._prose(key), bool(self._names.search(spaced))
 
-    def _text(self, text: str, depth: int) -> str:
+    def _text(self, text: str, depth: int, path: str) -> str:
         if not self._may_hide(text.encode()):
             return text
-        if (content := parsed(text)) is not text and (cleaned := self.value(content, depth + 1)) != content:
+        if (content := parsed(text)) is not text and (cleaned := self.value(content, depth + 1, path)) != content:
             text = msgspec.json.encode(cleaned).decode()
         # Also for JSON, whose keys can show what a value is, or be given twice.
-        return self._prose(text, is_json=content is not text and not isinstance(content, str))
+        return self._prose(text, is_json=content is not text)
 
     def _prose(self, text: str, is_json: bool = False) -> str:
         if "%" in text and not is_json and (plain := unquote(text)) != text and any(pii.find_pii(plain)):
             text = plain
         text = pii.redact(text, pii.TRACED)
-        return text if is_json else self._assignment.sub(rf"\1\2{BLANK}", text)
+        return text if is_json else self._assignment.sub(lambda m: m[1] + (m[2] or "") + _blank(m[0]), text)

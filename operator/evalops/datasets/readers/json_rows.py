@@ -37,8 +37,7 @@ _DECODER = json.JSONDecoder(parse_constant=_constant)
 def read(reading: Reading) -> Rows:
     file = reading.file
     encoding = reading.spec.encoding or json.detect_encoding(head_of(file, 4))
-    is_array = text_of(file, encoding).read(4096).lstrip().startswith("[")
-    if is_array:
+    if _is_array(file, encoding):
         return Rows(_Values(text_of(file, encoding)).in_array())
     if has_too_many_lines(file):
         raise ValueError(limits.TOO_MANY)
@@ -49,6 +48,19 @@ def read(reading: Reading) -> Rows:
     if len(first) == 1:
         return Rows(enumerate(unwrapped(first[0][1], reading.content_columns), 1), "row")
     return Rows(chain(first, values))
+
+
+def values_in(reading: Reading, limit: int) -> Iterator[tuple[int, Any]]:
+    """The items of the file's array, or else its values one after another, each of at most `limit` characters."""
+    encoding = reading.spec.encoding or json.detect_encoding(head_of(reading.file, 4))
+    is_array = _is_array(reading.file, encoding)
+    too_large = f"one JSON value may take {limit // limits.MIB} MiB, and this one is larger; export it in parts"
+    values = _Values(text_of(reading.file, encoding), limit, too_large)
+    return values.in_array() if is_array else values.in_sequence()
+
+
+def _is_array(file: IO[bytes], encoding: str) -> bool:
+    return text_of(file, encoding).read(4096).lstrip().startswith("[")
 
 
 def _lines(text: IO[str]) -> Iterator[tuple[int, Any]]:
@@ -88,8 +100,8 @@ def _explain(error: Exception, advice: str) -> str:
 class _Values:
     """Slides the standard decoder along a file, so that memory holds one row and not the whole array."""
 
-    def __init__(self, text: IO[str]) -> None:
-        self._text = text
+    def __init__(self, text: IO[str], limit: int = limits.MAX_CASE_BYTES, too_large: str = limits.TOO_LARGE) -> None:
+        self._text, self._limit, self._too_large = text, limit, too_large
         self._window = ""
         self._at = 0
         self._line = 1
@@ -134,8 +146,8 @@ class _Values:
                 value, end = _DECODER.raw_decode(self._window, self._at)
             except json.JSONDecodeError as error:
                 may_go_on = error.msg.startswith("Unterminated") or error.pos > len(self._window) - 16
-                if may_go_on and len(self._window) - self._at > limits.MAX_CASE_BYTES:
-                    raise RowError(f"line {self._line}", limits.TOO_LARGE) from None
+                if may_go_on and len(self._window) - self._at > self._limit:
+                    raise RowError(f"line {self._line}", self._too_large) from None
                 if may_go_on and self._extend():
                     continue
                 self._move_to(error.pos)

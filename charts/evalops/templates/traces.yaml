@@ -1,0 +1,17 @@
+# Lets an application or a Collector export traces to a namespace, and nothing else. The resource exists only in RBAC.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: evalops-trace-sender
+  labels: {{- include "evalops.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [evalops.io], resources: [traces], verbs: [create]}
+{{- if .Capabilities.APIVersions.Has "monitoring.coreos.com/v1/PrometheusRule" }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: evalops-monitors
+  labels: {{- include "evalops.labels" . | nindent 4 }}
+spec: {{- .Files.Get "files/monitor-alerts.yaml" | nindent 2 }}
+{{- end }}

@@ -1,0 +1,136 @@
+"""Runs on windows of stored traces, and the cases that their failures become."""
+
+import json
+import time
+from unittest import mock
+
+import pytest
+
+from evalops.store import open_store
+from evalops.traces.archive import Archive
+from evalops.traces.intake import Export, Intake
+from evalops.traces.sampling import Keeping
+from tests.project import evaluation, manifest
+from tests.traces.exports import exchange, request, span, stored_lines, tool
+
+FINE = {"type": "contains", "value": "fine"}
+HOUR = 3600
+
+
+def ago(seconds):
+    return mock.patch("time.time", lambda real=time.time: real() - seconds)
+
+
+def receive(project, *spans, arrived=0):
+    with ago(arrived):
+        export = Export(json.dumps(request(*spans)).encode(), is_json=True)
+        assert Intake(str(project.folder / ".evalops")).commit("_local", Keeping.of(), [export])[0].status == 200
+
+
+def monitor(checks=(FINE,), rules=({"min": 1},), traces=None, **run):
+    source = {"traces": {"window": "1h", "settle": "1s", **(traces or {})}}
+    return [manifest("Dataset", "cases", source=source), *evaluation([], checks, rules, **run)[1:]]
+
+
+def test_a_window_takes_whole_traces_that_ended_in_it(project):
+    receive(project, tool(1, 2, "long-ago", ago=3 * HOUR), exchange(2, ago=2 * HOUR), arrived=2 * HOUR)
+    receive(project, exchange(1, took=3 * HOUR), exchange(3, ago=2 * HOUR), tool(4, 2, "under-way"), span(5, 1))
+    receive(project, exchange(6, "other"), exchange(7, attributes={"evalops.context": "[" * 99 + "]" * 99}))
+    manifests = monitor(traces={"where": "input != 'other'"})
+    assert project.run(manifests).verdict["outcome"] == "error"
+    assert project.cli("validate", "eval.yaml").code == 0
+    assert {int(each["caseId"], 16): each["outcome"] for each in project.results()} == {1: "passed", 7: "error"}
+    assert "long-ago" in project.cli("results", "candidate").out
+
+
+def test_each_run_pins_its_own_window_and_a_rescoring_keeps_it(project):
+    receive(project, exchange(1))
+    assert project.run(monitor(components={"service": "shop"})).code == 0
+    receive(project, exchange(2, said="bad"))
+    again = monitor(target={"recorded": {"run": "candidate"}})
+    again[-1]["metadata"]["name"] = "again"
+    assert (project.run(again).code, project.run(monitor()).code) == (0, 1)
+    assert project.cli("export", "again", "--output", "binder").code == 0
+    assert project.cli("verify", "binder").code == 0
+
+
+def test_an_empty_window_never_passes(project):
+    receive(project, exchange(1, ago=2 * HOUR))
+    ran = project.run(monitor(rules=[{"metric": "failures", "max": 0}]))
+    assert (ran.code != 0, ran.verdict["outcome"], "has no traces from" in ran.err) == (True, "error", True)
+
+
+def test_an_old_window_promotes_nothing(project):
+    receive(project, exchange(1))
+    manifests = monitor(components={"service": "shop"})
+    manifests[2]["spec"]["requires"] = {"target": ["recorded"]}
+    project.run(manifests)
+    asking = ("check", "--gate", "release", "--component", "service=shop")
+    assert project.cli(*asking).code == 0
+    with ago(-2 * HOUR):
+        assert "NoFreshData" in project.cli(*asking).out
+
+
+@pytest.mark.parametrize("leak", ["Her card is {}", '{{"cardNumber": "{}"}}', 'password="is {}"'])
+def test_a_leak_is_found_though_it_was_redacted(project, leak):
+    receive(project, exchange(1, said=leak.format("4111 1111 1111 1111")))
+    assert project.run(monitor([{"type": "pii"}])).verdict["outcome"] == "blocked"
+    assert b"4111 " not in b"".join(stored_lines(project.folder))
+
+
+@pytest.mark.parametrize(("failing", "outcome"), [(3, "passed"), (8, "blocked")])
+def test_a_window_is_compared_with_an_earlier_one(project, failing, outcome):
+    manifests = monitor(rules=[{"maxDrop": 0.1, "unpaired": True}], baseline={"earlier": "1d"})
+    with ago(25 * HOUR):
+        receive(project, *(exchange(n, said="bad" if n == 1 else "fine") for n in range(1, 11)))
+        assert "at least 1d earlier" in project.run(manifests).verdict["rules"][0]["message"]
+    receive(project, *(exchange(100 + n, said="bad" if n < failing else "fine") for n in range(20)))
+    for _ in range(2):  # the first of these is too recent to be the second's baseline
+        (rule,) = project.run(manifests).verdict["rules"]
+        assert (rule["outcome"], rule["drop"]) == (outcome, pytest.approx(failing / 20 - 0.1))
+    assert project.cli("report", "candidate", "--format", "html").code == 0
+
+
+def test_expired_spans_are_deleted_and_others_stay(project):
+    receive(project, exchange(1, "old"), arrived=2 * HOUR)
+    receive(project, exchange(2, "new"))
+    archive = Archive(open_store(str(project.folder / ".evalops")))
+    archive.forget(*archive.hours()[0])
+    assert [json.loads(line)["attributes"]["input.value"] for line in stored_lines(project.folder)] == ["new"]
+    assert len(archive.hours()) == 1
+
+
+def test_failures_are_promoted_approved_fixed_and_come_back(project):
+    asked = ["Where is it?", "where  is IT?", "second", "third", "grave", "good"]
+    risks = {"grave": {"evalops.risk": "critical"}}
+    spans = (exchange(n, q, "fine" if q == "good" else f"no {n}", risks.get(q)) for n, q in enumerate(asked, 1))
+    receive(project, *spans)
+    project.run(monitor())
+    assert (
+        "Left out 1 failure past --per-cluster"
+        in project.cli("dataset", "promote", "candidate", "--per-cluster", 3).out
+    )
+    file = project.folder / "promoted.jsonl"
+    drafts = {case["input"]: case for case in map(json.loads, file.read_text().splitlines())}
+    assert drafts.keys() == {"grave", "Where is it?", "second"}
+    first = drafts["Where is it?"]
+    assert (first["state"], "output" in first, first["metadata"]["traceId"]) == ("drafted", False, f"{1:032x}")
+    assert first["metadata"]["promoted"].items() >= {"run": "candidate", "occurrences": 2, "output": "no 1"}.items()
+
+    def release(agent):
+        project.write("agent.py", f"def answer(input, context):\n    return {agent}")
+        dataset = manifest("Dataset", "cases", source={"file": file.name}, purpose="regression")
+        code = project.run(
+            [dataset, *evaluation([], [FINE], target={"python": {"function": "agent.py:answer"}})[1:]]
+        ).code
+        rows = json.loads(project.cli("dataset", "failures", "candidate", "-o", "json").out or "[]")
+        return code, {row["input"]: row["standing"] for row in rows}
+
+    file.write_text(file.read_text().replace('"drafted"', '"approved"').rstrip())
+    assert "Added 1 drafted case" in project.cli("dataset", "promote", "candidate").out
+    assert "no new failure" in project.cli("dataset", "promote", "candidate").out
+    expected = {"Where is it?": "fixed", "grave": "fixed", "second": "still failing"}  # the draft does not run
+    assert release("'no' if input == 'second' else 'fine'") == (1, expected)
+    expected |= {"grave": "came back", "second": "fixed"}
+    assert release("'no' if input == 'grave' else 'fine'") == (1, expected)
+    assert "1 came back, 0 still failing, 0 unknown, 2 fixed" in project.cli("dataset", "failures", "candidate").out
