@@ -12,6 +12,26 @@ operator:
   tolerations: []
   serviceAccountAnnotations: {}
 
+# The namespaces to serve, which must exist. By default, all.
+namespaces: []
+
+gateway:
+  requestsPerSecond: 500 # of each runner pod or ServiceAccount
+  strangersPerSecond: 10 # requests from one address that have no token, or a token that is refused
+  tls:
+    existingSecret: "" # with tls.crt, tls.key and ca.crt, for evalops.NAMESPACE.svc
+
+# How often an EvalPolicy's retention is applied.
+retention:
+  interval: 1h
+
+# A ServiceMonitor and a PrometheusRule are made only where their CRDs exist.
+monitoring:
+  serviceMonitor: true
+  rules: true
+  dashboard: true
+  labels: {} # for your Prometheus's selectors
+
 workers:
   count: 4
   memory: 1Gi

@@ -72,11 +72,20 @@ spec:
             {{- if not .Values.store.s3.url }}
             - {name: store, mountPath: /var/lib/evalops}
             {{- end }}
+            {{- if .Values.gateway.tls.existingSecret }}
+            - {name: tls, mountPath: /etc/evalops/tls, readOnly: true}
+            {{- end }}
             - {name: tmp, mountPath: /tmp}
       volumes:
         {{- if not .Values.store.s3.url }}
         - name: store
           persistentVolumeClaim: {claimName: {{ .Values.store.existingClaim | default "evalops-store" | quote }}}
+        {{- end }}
+        {{- with .Values.gateway.tls.existingSecret }}
+        - name: tls
+          secret:
+            secretName: {{ quote . }}
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}, {key: ca.crt, path: ca.crt}]
         {{- end }}
         - name: tmp
           emptyDir: {}

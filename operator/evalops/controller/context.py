@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import get_args
 
 from evalops.api import API_VERSION
@@ -10,6 +10,7 @@ from evalops.api.base import Metadata, Resource, Status, timestamp
 from evalops.api.evaluator import Evaluator
 from evalops.api.run import FinalPhase
 from evalops.controller.accounts import Accounts
+from evalops.controller.figures import figures_of, spending_of
 from evalops.controller.objects import status_of
 from evalops.controller.queue import Key, Queue
 from evalops.controller.settings import Settings
@@ -19,6 +20,7 @@ from evalops.gateway.runs import LiveRuns
 from evalops.kube.api import EVENTS, AsyncApi, Body, Collection
 from evalops.kube.names import CALIBRATION_LABEL
 from evalops.lifecycle.conditions import Health, health_of
+from evalops.metrics import SPENDING
 from evalops.store import open_store
 from evalops.store.evidence import Evidence
 
@@ -26,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Sighting:
-    """The little that is kept of a watched object. It may be stale, so it only decides whom to wake."""
+    """The little that is kept of a watched object. It may be stale, so it only decides whom to wake, and metrics."""
 
     def __init__(self, body: Body) -> None:
         metadata, status = body["metadata"], body.get("status", {})
@@ -35,6 +37,7 @@ class Sighting:
         )
         self.edition = (metadata["uid"], metadata.get("generation"))
         self.phase: str = status.get("phase", "Pending")
+        self.figures = figures_of(body)
         self.state = (self.edition, self.phase, status.get("observedGeneration"), tuple(metadata.get("finalizers", ())))
 
 
@@ -76,6 +79,8 @@ class Context:
         written = await self.api.put_status(Collection.of(kind), body, status.dump())
         if written is not body:
             self._wake_dependents(written)
+            if "summary" in written["status"] and "completedAt" in written["status"].keys() - body["status"].keys():
+                SPENDING.setdefault(body["metadata"]["namespace"], Counter()).update(spending_of(written))
         before = health_of(status_of(body, type(status)))
         if (health := health_of(status)) and (before is None or before.reason != health.reason):
             await self._announce(body, health)

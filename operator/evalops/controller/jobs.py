@@ -1,4 +1,4 @@
-"""The Job that carries out a run. No I/O."""
+"""The Job that carries out a run."""
 
 import math
 from dataclasses import dataclass, field
@@ -107,6 +107,7 @@ def _pod(duty: Duty, settings: Settings) -> Body:
 
 
 def _runner(duty: Duty, settings: Settings) -> Body:
+    authority = settings.gateway_authority()
     return {
         "name": RUNNER,
         "image": settings.runner.image,
@@ -114,6 +115,7 @@ def _runner(duty: Duty, settings: Settings) -> Body:
         "env": [
             {"name": "EVALOPS_GATEWAY", "value": settings.gateway_url},
             {"name": "EVALOPS_TOKEN", "value": f"{_TOKEN_FOLDER}/token"},
+            *([{"name": "EVALOPS_GATEWAY_CA", "value": authority}] if authority else []),
             *duty.env,
         ],
         "resources": merged_resources(settings.runner.resources, duty.execution.resources),

@@ -6,6 +6,7 @@ from evalops.controller.context import Context
 from evalops.controller.enforcement import with_limit_ranges
 from evalops.controller.objects import status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
+from evalops.controller.retention import Retention
 from evalops.controller.rules import Rules, rules_of
 from evalops.kube.api import Collection
 from evalops.lifecycle.conditions import Health
@@ -21,7 +22,7 @@ async def read_rules(context: Context, namespace: str) -> Rules:
 
 class Policies:
     def __init__(self, context: Context) -> None:
-        self._context = context
+        self._context, self._retention = context, Retention(context)
 
     async def reconcile(self, key: Key) -> float | None:
         """All of the namespace's, since one can contradict another."""
@@ -32,9 +33,13 @@ class Policies:
         is_there = await context.fetch(EvalPolicy, key) is not None
         bodies = await context.api.items(_POLICIES, key.namespace)
         health = Health("Ready", "Valid", "it applies to the namespace's runs")
+        if holds := await self._retention.holds(key.namespace, bodies):
+            message = f"no evidence is deleted until legalHold is set to false in {', '.join(holds[:10])}"
+            health = Health("Ready", "LegalHold", message)
         if fault := rules_of(bodies).fault:
             health = Health("Stalled", "Invalid", f"{fault} (until then, no run starts in this namespace)")
         for body in bodies:
             status = Status(**health.fields(body["metadata"]["generation"], status_of(body, Status)))
             await context.report(EvalPolicy, body, status)
-        return RESYNC_SECONDS if is_there else None
+        due = await self._retention.sweep(key.namespace, [] if holds else bodies)
+        return (due or RESYNC_SECONDS) if is_there else None

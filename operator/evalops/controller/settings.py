@@ -1,6 +1,7 @@
 """What the chart tells the operator."""
 
 import os
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field
@@ -38,16 +39,34 @@ class WorkerSettings(Model):
     timeout: str
 
 
+class GatewaySettings(Model):
+    requests_per_second: int = 500
+    strangers_per_second: int = 10
+    tls_folder: Path | None = None  # with tls.crt, tls.key and ca.crt
+
+
+class RetentionSettings(Model):
+    interval: Duration = "1h"
+
+
 class Settings(Model):
     store: str
     gateway_url: str  # for pods
-    gateway_service: str  # for the service proxy: namespace/name:port
+    gateway_service: str  # for the service proxy: namespace/[https:]name:port
     runner: RunnerSettings
     target: TargetSettings = Field(default_factory=TargetSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     fetch: FetchSettings = Field(default_factory=FetchSettings)
     workers: WorkerSettings
+    gateway: GatewaySettings = Field(default_factory=GatewaySettings)
+    retention: RetentionSettings = Field(default_factory=RetentionSettings)
+    namespaces: list[str] = []  # by default, all
     log_level: str
+
+    def gateway_authority(self) -> str | None:
+        """Read each time, since the Secret may be renewed."""
+        folder = self.gateway.tls_folder
+        return (folder / "ca.crt").read_text() if folder else None
 
     @classmethod
     def read(cls) -> Self:

@@ -1,13 +1,7 @@
 """kopf's watches. They only wake reconcilers, since kopf neither retries an event nor keeps its body current."""
 
-import asyncio
-import os
 import time
-from collections.abc import Callable
 from functools import partial
-from typing import Any
-
-import kopf
 
 from evalops.api import GROUP, VERSION
 from evalops.api.gate_result import GateResult
@@ -16,9 +10,9 @@ from evalops.api.promotion import LIST_NAME
 from evalops.controller.context import Context, Sighting
 from evalops.controller.gate_results import IMAGE_TARGETS
 from evalops.controller.queue import Key
+from evalops.controller.streams import Handler, Resource, Streams
 from evalops.controller.task_inputs import INPUT_KINDS
 from evalops.kube.api import Body, controller_of
-from evalops.kube.names import MANAGED
 
 
 def _on_object(context: Context, kind: str, body: Body, is_gone: bool) -> None:
@@ -66,25 +60,10 @@ def _on_job(context: Context, body: Body, is_gone: bool) -> None:
                 context.wake(kind, Key(body["metadata"]["namespace"], owner["name"]))
 
 
-async def watch(context: Context, ready: asyncio.Event) -> None:
-    """Returns on SIGTERM, and raises if a watch fails for good."""
-    os.environ.setdefault("POD_ID", "evalops")  # or kopf looks up a user name, which the pod's UID does not have
-    registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
-    settings.posting.enabled = False
-    settings.scanning.disabled = True  # it would need to watch every CRD and namespace
-    settings.watching.server_timeout = 300
-    settings.watching.chunk_size = 100
-    settings.watching.label_selectors["batch", "jobs"] = ",".join(map("=".join, MANAGED.items()))
-
-    def subscribe(resource: tuple[str, str, str], handle: Callable[[Body, bool], None]) -> None:
-        async def on_event(event: Any, **_: Any) -> None:
-            handle(event["object"], event["type"] == "DELETED")
-
-        kopf.on.event(*resource, id=resource[2], registry=registry)(on_event)
-
-    kopf.on.login(registry=registry)(kopf.login_with_service_account)
-    for kind in context.queues:
-        subscribe((GROUP, VERSION, KINDS[kind].plural), partial(_on_object, context, kind))
-    subscribe((GROUP, VERSION, GateResult.plural), partial(_on_gate_result, context))
-    subscribe(("batch", "v1", "jobs"), partial(_on_job, context))
-    await kopf.operator(registry=registry, settings=settings, clusterwide=True, standalone=True, ready_flag=ready)
+def watches(context: Context) -> Streams:
+    handlers: dict[Resource, Handler] = {
+        **{(GROUP, VERSION, KINDS[kind].plural): partial(_on_object, context, kind) for kind in context.queues},
+        (GROUP, VERSION, GateResult.plural): partial(_on_gate_result, context),
+        ("batch", "v1", "jobs"): partial(_on_job, context),
+    }
+    return Streams(handlers, context.settings.namespaces)

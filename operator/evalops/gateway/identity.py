@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from aiohttp import web
 
 from evalops.api import GROUP
+from evalops.gateway.limits import LIMITS
 from evalops.gateway.replies import RefusedError
 from evalops.kube.api import JOBS, PODS, AsyncApi, Body, controller_of
 from evalops.kube.names import GATEWAY_AUDIENCE, RUNNER_ACCOUNT, RUNNER_AUDIENCE, SHARD_INDEX, TOKEN_HEADER, job_name
@@ -17,6 +18,7 @@ T = TypeVar("T")
 
 TRUST_SECONDS = 60
 _REMEMBERED = 10_000
+_COUNTED = web.RequestKey("counted", bool)
 
 
 @dataclass(frozen=True)
@@ -33,40 +35,57 @@ class Runner:
 class Identities:
     def __init__(self, api: AsyncApi) -> None:
         self._api = api
-        self._proven: dict[Hashable, tuple[float, Any]] = {}
+        self._proven: dict[Hashable, tuple[float, Hashable, Any]] = {}
 
     async def runner(self, request: web.Request, owner_kind: str = "EvalRun") -> Runner:
-        token = _token(request)
-        return await self._remembered(token, owner_kind, lambda: self._runner(token, owner_kind))
+        return await self._remembered(request, RUNNER_AUDIENCE, owner_kind, lambda user: self._runner(user, owner_kind))
 
     async def pod_of(self, runner: Runner) -> Body | None:
         return await self._api.get(PODS, runner.namespace, runner.pod)
 
     async def authorize(self, request: web.Request, namespace: str, verb: str, resource: str) -> None:
         """`resource` exists only in RBAC rules, such as `evidence`."""
-        token, action = _token(request), _action(namespace, verb, resource)
-        await self._remembered(token, (namespace, verb, resource), lambda: self._authorize(token, action))
+        question = (namespace, verb, resource)
+        await self._remembered(
+            request, GATEWAY_AUDIENCE, question, lambda user: self._authorize(user, _action(*question))
+        )
 
     async def may(self, request: web.Request, namespace: str, verb: str, resource: str) -> bool:
         """For a right that most callers lack, so a refusal is remembered too."""
 
-        async def ask() -> bool:
+        async def ask(user: Body) -> bool:
             try:
-                await self._authorize(_token(request), _action(namespace, verb, resource))
+                await self._authorize(user, _action(namespace, verb, resource))
             except RefusedError:
                 return False
             return True
 
-        return await self._remembered(_token(request), ("may", namespace, verb, resource), ask)
+        return await self._remembered(request, GATEWAY_AUDIENCE, ("may", namespace, verb, resource), ask)
 
-    async def _remembered(self, token: str, question: Hashable, prove: Callable[[], Awaitable[T]]) -> T:
-        key = (hashlib.sha256(token.encode(errors="replace")).digest(), question)
-        if key not in self._proven or time.monotonic() > self._proven[key][0]:
-            self._proven.pop(key, None)
-            self._proven[key] = (time.monotonic() + TRUST_SECONDS, await prove())
+    async def _remembered(
+        self, request: web.Request, audience: str, question: Hashable, prove: Callable[[Body], Awaitable[T]]
+    ) -> T:
+        token, limits = _token(request), request.app[LIMITS]
+        key = (hashlib.sha256(token.encode()).digest(), question)
+        known = self._proven.get(key)
+        if known is None or time.monotonic() > known[0]:
+            async with limits.reviewing:
+                if known is None:  # strangers at its address do not shut out a token that has proved good
+                    limits.check_strangers(request)
+                self._proven.pop(key, None)
+                try:
+                    user = await self._user(token, audience)
+                    caller = (user["username"], *user.get("extra", {}).get("authentication.kubernetes.io/pod-uid", ()))
+                    known = self._proven[key] = (time.monotonic() + TRUST_SECONDS, caller, await prove(user))
+                except RefusedError:
+                    limits.count_stranger(request)
+                    raise
             if len(self._proven) > _REMEMBERED:
                 del self._proven[next(iter(self._proven))]
-        answer: T = self._proven[key][1]
+        if not request.get(_COUNTED):
+            limits.count_request(known[1])
+            request[_COUNTED] = True
+        answer: T = known[2]
         return answer
 
     async def _user(self, token: str, audience: str) -> Body:
@@ -77,8 +96,7 @@ class Identities:
         user: Body = status["user"]
         return user
 
-    async def _authorize(self, token: str, action: dict[str, str]) -> None:
-        user = await self._user(token, GATEWAY_AUDIENCE)
+    async def _authorize(self, user: Body, action: dict[str, str]) -> None:
         subject = {"user": user["username"]} | {key: user[key] for key in ("uid", "groups", "extra") if key in user}
         review = {"spec": subject | {"resourceAttributes": action}}
         reply = await self._api.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
@@ -87,8 +105,7 @@ class Identities:
                 403, "{} may not {verb} {resource} in namespace {namespace}".format(*subject.values(), **action)
             )
 
-    async def _runner(self, token: str, owner_kind: str) -> Runner:
-        user = await self._user(token, RUNNER_AUDIENCE)
+    async def _runner(self, user: Body, owner_kind: str) -> Runner:
         refusal = RefusedError(403, f"{user['username']} is not a pod of a runner Job")
         match user["username"].split(":"), user.get("extra", {}):
             case ["system", "serviceaccount", namespace, account], {

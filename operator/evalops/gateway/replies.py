@@ -57,5 +57,7 @@ async def explain_errors(request: web.Request, handler: Handler) -> web.StreamRe
     except UnavailableError as error:
         log.warning("%s %s: %s", request.method, request.path, error)
         response = json_reply({"message": str(error)}, 503)
+    if response.status == 429:
+        response.headers.setdefault("Retry-After", "2")
     GATEWAY_REQUESTS.labels(request.match_info.route.name or "none", response.status).inc()
     return response

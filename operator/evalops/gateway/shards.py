@@ -8,14 +8,14 @@ import msgspec
 from aiohttp import web
 
 from evalops.api.plan import Ending
-from evalops.api.wire import MAX_BATCH_BYTES, Ack, Note, is_note
+from evalops.api.wire import CALLS_HEADER, MAX_BATCH_BYTES, Ack, Calls, Note, is_note
 from evalops.errors import UnavailableError
 from evalops.gateway.identity import Identities
 from evalops.gateway.images import confirm_image
 from evalops.gateway.replies import RefusedError, file_reply, json_reply, read_body
 from evalops.gateway.runs import LiveRun, LiveRuns
 from evalops.lifecycle.conditions import MAX_MESSAGE
-from evalops.metrics import RESULTS_STORED
+from evalops.metrics import PROVIDER_CALLS, RESULTS_STORED
 from evalops.text import shorten
 
 PROGRESS_SECONDS = 1.0
@@ -29,6 +29,14 @@ _EGRESS_ADVICE = (
 class _Fault(msgspec.Struct):
     reason: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z]{1,64}\Z")]
     message: str
+
+
+def _count_calls(request: web.Request, run: LiveRun) -> None:
+    """Once the request has succeeded, since one that failed is sent again."""
+    if told := request.headers.get(CALLS_HEADER):
+        plan, calls = run.ledger.plan, msgspec.json.decode(told, type=dict[str, Calls])
+        for name in calls.keys() & {provider.name for provider in plan.inputs.providers}:
+            PROVIDER_CALLS.setdefault((plan.run.namespace, name), Calls()).add(calls[name])
 
 
 class ShardRoutes:
@@ -78,6 +86,7 @@ class ShardRoutes:
             await self._store(run, shard, batch)
             if run.look:
                 await run.look()
+        _count_calls(request, run)
         allowance = ledger.allowance(shard)
         if shard not in ledger.unfinished_shards():
             self._runs.shares.release(ledger.plan.run.uid, shard)
@@ -101,6 +110,7 @@ class ShardRoutes:
     async def _fault(self, request: web.Request) -> web.StreamResponse:
         run, _ = await self._caller(request)
         fault = msgspec.json.decode(await read_body(request, 1 << 20), type=_Fault)
+        _count_calls(request, run)
         advice = f". {_EGRESS_ADVICE}" if fault.reason == "ProviderUnreachable" else ""
         message = shorten(fault.message, MAX_MESSAGE - len(advice)) + advice
         await asyncio.to_thread(run.ledger.end, Ending.failed(fault.reason, message))

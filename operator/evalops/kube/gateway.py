@@ -31,7 +31,7 @@ PART_BYTES = 2 << 20  # under the 3 MiB that API servers, and what stands before
 PATIENCE_SECONDS = 20  # enough for the operator to restart
 NO_OPERATOR = "check that it is installed and running: kubectl get pods -A -l app.kubernetes.io/name=evalops"
 _TOKEN_SECONDS = 600
-_SERVICE = re.compile(r"([-a-z0-9]+)/([-a-z0-9]+:[-a-z0-9]+)")
+_SERVICE = re.compile(r"([-a-z0-9]+)/((?:https:)?[-a-z0-9]+:[-a-z0-9]+)")
 
 
 class NoAccountError(UnavailableError):

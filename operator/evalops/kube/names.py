@@ -10,7 +10,7 @@ RUNNER_AUDIENCE = "evalops.io/runner"
 GATEWAY_AUDIENCE = "evalops.io/gateway"
 TOKEN_HEADER = "X-Evalops-Token"  # the API server's proxy takes Authorization for itself
 WITHHELD_HEADER = "X-Evalops-Withheld"
-GATEWAY_ANNOTATION = "evalops.io/gateway"  # on the accounts: namespace/service:port
+GATEWAY_ANNOTATION = "evalops.io/gateway"  # on the accounts: namespace/[https:]service:port
 
 TARGET_CONTAINER = "target"
 RUN_LABEL = "evalops.io/run"

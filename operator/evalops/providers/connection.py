@@ -12,6 +12,7 @@ from yarl import URL
 
 from evalops.api.records import Usage
 from evalops.errors import FatalRunError, MeasurementError
+from evalops.providers import calls
 from evalops.providers.cache import Kept, ReplyCache
 from evalops.providers.clock import Clock
 from evalops.providers.endpoint import Endpoint
@@ -52,6 +53,7 @@ class Connection:
         self.throttle = Throttle(self.spec.limits)
         self.before_retry: Callable[[], Awaitable[None]] | None = None  # its time is not the case's
         self._title = endpoint.title
+        self._name = endpoint.title.removeprefix("Provider ")
         self._retries = retries
         self._redactor = redactor
         self._cache = cache
@@ -114,8 +116,10 @@ class Connection:
             async with asyncio.timeout(clock.left):
                 reply = await self._exchange(url, body, streamed)
         except TimeoutError:
+            calls.failed(self._name)
             raise clock.expired(self._title) from None
         except CallError as error:
+            calls.failed(self._name, error.throttled)
             if error.throttled:
                 self.throttle.rejected(started, error.wait or 0)
             raise
@@ -124,6 +128,7 @@ class Connection:
             clock.left -= elapsed
             self.throttle.leave()
         clock.latency += elapsed
+        calls.answered(self._name, elapsed)
         self._successes += 1
         self._failures_in_a_row = 0
         self.throttle.succeeded()

@@ -1,6 +1,7 @@
 """Runs one shard in a pod, against the gateway."""
 
 import os
+import ssl
 import sys
 import tempfile
 from collections.abc import AsyncIterator
@@ -14,10 +15,11 @@ from tenacity import RetryCallState, retry, retry_if_exception_type, wait_random
 
 from evalops.api.dataset import WITHHELD_PURPOSES
 from evalops.api.plan import Plan
-from evalops.api.wire import Ack
+from evalops.api.wire import CALLS_HEADER, Ack
 from evalops.datasets.holdouts import UNSAID
 from evalops.errors import FatalRunError, InputError, UnavailableError
 from evalops.facilities import Facilities
+from evalops.providers import calls
 from evalops.runner.examiner import Examiner
 from evalops.runner.shard import run_shard
 from evalops.targets.sidecar import secrets_to_redact
@@ -41,9 +43,9 @@ class GatewayLink:
         wait=wait_random_exponential(multiplier=0.1, max=2),
         before_sleep=_log_wait,
     )
-    async def open(self, path: str, body: bytes | None = None) -> IO[bytes]:
+    async def open(self, path: str, body: bytes | None = None, **headers: str) -> IO[bytes]:
         """The whole reply to a GET or, with a body, a POST."""
-        headers = {"Authorization": f"Bearer {self._token.read_text()}"}  # the kubelet renews the file
+        headers["Authorization"] = f"Bearer {self._token.read_text()}"  # the kubelet renews the file
         async with self._session.request("GET" if body is None else "POST", path, data=body, headers=headers) as reply:
             if reply.status != 200:
                 message = f"the gateway answered {reply.status}: {await reply.text()}"
@@ -55,7 +57,8 @@ class GatewayLink:
         return file
 
     async def read(self, path: str, body: bytes | None = None) -> bytes:
-        with await self.open(path, body) as file:
+        told = {CALLS_HEADER: msgspec.json.encode(made).decode()} if (made := calls.take()) else {}
+        with await self.open(path, body, **told) as file:
             return file.read()
 
     async def work(self) -> IO[bytes]:
@@ -70,7 +73,9 @@ class GatewayLink:
 
 @asynccontextmanager
 async def open_link(gateway: str, token: Path) -> AsyncIterator[GatewayLink]:
-    async with aiohttp.ClientSession(gateway, timeout=_TIMEOUT) as session:
+    authority = os.environ.get("EVALOPS_GATEWAY_CA")
+    connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=authority) if authority else True)
+    async with aiohttp.ClientSession(gateway, connector=connector, timeout=_TIMEOUT) as session:
         yield GatewayLink(session, token)
 
 

@@ -1,0 +1,91 @@
+"""Gives a restored EvalRun, which has a new UID and no status, the evidence of the run that it was."""
+
+import asyncio
+import re
+
+from evalops.api.base import moment
+from evalops.api.plan import Inputs, Plan
+from evalops.api.run import EvalRun
+from evalops.controller import progress, tasks
+from evalops.controller.context import Context
+from evalops.controller.references import call_with_references
+from evalops.errors import InputError
+from evalops.kube.api import Body, Collection
+from evalops.lifecycle.quotas import ADMISSION
+from evalops.planning.resolve import UnresolvedError, resolve
+from evalops.store.evidence import Evidence
+from evalops.store.expiry import EXPIRED
+
+ORIGIN = "evalops.io/origin"  # an annotation: the first UID that the object had
+_NAMESPACES = Collection("v1", "namespaces")
+_MEASUREMENTS = ("work/", "results/", "image.json")
+# Approvals were given to another GateResult, and the run's cost has been charged.
+_NOT_INHERITED = ("approvals/", "decisions/", ADMISSION, "plan.json", "ending.json", *_MEASUREMENTS)
+
+
+def with_origin(body: Body) -> dict[str, str]:
+    """The annotation, which backups keep and manifests lack."""
+    return {ORIGIN: body["metadata"].get("annotations", {}).get(ORIGIN, body["metadata"]["uid"])}
+
+
+async def restore(context: Context, run: EvalRun) -> bool | tasks.Waiting:
+    """Whether the run now has the evidence that it had before. If not, it is a new run."""
+    namespace, origin = run.metadata.namespace, run.metadata.annotations.get(ORIGIN, "")
+    if origin == run.metadata.uid or not re.fullmatch(r"[0-9a-f][-0-9a-f]{35}", origin):
+        return False
+    evidence = context.evidence(namespace)
+    if (plan := await asyncio.to_thread(_former_self, evidence, run, origin)) is None:
+        return False
+    home = await context.api.call("GET", _NAMESPACES.path(None, namespace))
+    # In the namespace that it ran in, an exported copy may have been applied to run it again on something new.
+    if moment(home["metadata"]["creationTimestamp"]) <= moment(plan.started_at):
+        is_same = await call_with_references(context, namespace, tasks.references(run), same_inputs, plan)
+        if is_same is not True:
+            return is_same
+    await asyncio.to_thread(_inherit, evidence, run, plan)
+    return True
+
+
+def _former_self(evidence: Evidence, run: EvalRun, origin: str) -> Plan | None:
+    """Anyone can write the annotation, so it only ever leads to the newest run of this name, with this very spec."""
+    evidence.run(run.metadata.uid).put(f"origin/{origin}", b"")
+    uid = next((uid for uid in evidence.run_uids(run.name) if uid != run.metadata.uid), None)
+    if uid is None or not (uid == origin or evidence.run(uid).has(f"origin/{origin}")):
+        return None
+    former = evidence.run(uid)
+    plan, ending = former.plan(), former.ending()
+    if not plan or not ending or ending.reason == progress.DELETED.reason or former.has(EXPIRED):
+        return None
+    is_same = plan.run.name == run.name and plan.spec.dump() | {"cancel": 0} == run.spec.dump() | {"cancel": 0}
+    return plan if is_same else None
+
+
+def same_inputs(known: tasks.Known, plan: Plan) -> bool | tasks.Waiting:
+    def content(inputs: Inputs) -> list[object]:
+        methods = [(each.digest, each.spec.stage) for each in inputs.evaluators]
+        return [methods, *(pin.dump() for pin in (*inputs.datasets, *inputs.gates, *inputs.providers))]
+
+    try:
+        return content(resolve(plan.spec, known.lookup, known.read_config_map)) == content(plan.inputs)
+    except UnresolvedError as error:
+        return tasks.Waiting(error.reason, str(error))
+    except InputError:
+        return False
+
+
+def _inherit(evidence: Evidence, run: EvalRun, plan: Plan) -> None:
+    former, own = evidence.run(plan.run.uid), evidence.run(run.metadata.uid)
+    names = evidence.store.walk(former.path)
+
+    def copy(*chosen: str) -> None:
+        for name in chosen:
+            with former.open(name) as file:
+                own.put(name, file)
+
+    copy(*(name for name in names if name.startswith(_MEASUREMENTS)))
+    # Its place in history stays, or the order of a restore could put an old pass above a newer failure.
+    place = max(entry for entry in evidence.list("index") if entry.endswith(f"_{plan.run.uid}")).partition("_")[0]
+    evidence.put(f"index/{int(place) + 1:020}_{run.name}_{run.metadata.uid}", b"")
+    copy("ending.json")  # before the plan, or the run would end anew and its answers look fresh
+    own.save_plan(plan.model_copy(update={"run": plan.run.model_copy(update={"uid": run.metadata.uid})}))
+    copy(*(name for name in names if not name.startswith(_NOT_INHERITED)))
