@@ -5,11 +5,14 @@ from evalops.controller import tasks
 from evalops.controller.context import Context, Sighting
 from evalops.controller.queue import Key
 from evalops.controller.references import call_with_references
+from evalops.controller.restores import restore
 from evalops.errors import InputError
 
 
 async def try_to_pin(context: Context, run: EvalRun) -> tasks.Waiting | None:
     """Raises InputError if the run can never start."""
+    if restored := await restore(context, run):
+        return None if restored is True else restored
     if obstacle := run.spec.target.obstacle(on_cluster=True):
         raise InputError(f"spec.target: {obstacle}")
     earlier = await _earlier_runs(context, run)

@@ -15,6 +15,7 @@ from evalops.gateway.identity import Identities
 from evalops.gateway.receiver import Receiver
 from evalops.gateway.traces import TraceRoutes
 from evalops.kube.api import Collection
+from evalops.store.expiry import holds
 from evalops.traces.archive import HOUR, Archive
 from evalops.traces.sampling import Keeping
 
@@ -55,7 +56,7 @@ class _Traces:
 
     async def _expire(self, namespace: str, hour: int) -> None:
         is_due = hour + HOUR < time.time() - (await self._keeping(namespace)).retention
-        if is_due:
+        if is_due and not await asyncio.to_thread(holds, self._evidence(namespace)):
             await asyncio.to_thread(self._archive.forget, namespace, hour)
 
     async def _sweep(self) -> None:

@@ -10,6 +10,7 @@ from evalops.api.run import EvalRun
 from evalops.errors import InputError
 from evalops.planning.resolve import UnresolvedError
 from evalops.store.evidence import Evidence, RunEvidence
+from evalops.store.expiry import EXPIRED
 
 Fits = Callable[[Plan, RunEvidence], bool]
 
@@ -99,6 +100,9 @@ def _named(
             raise UnresolvedError("EarlierRunUnfinished", path, f"run {name} has not finished")
         if ending.phase != "Completed":
             raise UnresolvedError("ReferenceNotReady", path, f"run {name} is {ending.phase}; name one that completed")
+        if earlier.has(EXPIRED):
+            message = f"the results of run {name} expired under the namespace's retention; run it again"
+            raise UnresolvedError("ReferenceNotReady", path, message)
         return _pinned(plan)
     which = "" if not uids else " that passed" if name == run.name else " without select or --cache"
     raise UnresolvedError("ReferenceMissing", path, f"there is no run named {name}{which}; run it first")

@@ -16,6 +16,7 @@ from evalops.errors import InputError
 from evalops.planning.work import Workload
 from evalops.store.attempts import Attempts
 from evalops.store.evidence import Evidence, RunEvidence
+from evalops.store.expiry import EXPIRED
 from evalops.store.lines import Spool, read_lines
 from evalops.text import shorten
 
@@ -71,7 +72,7 @@ def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) 
 def _failed_before(inputs: Inputs, evidence: Evidence) -> set[int]:
     """In the baseline, and in the latest run that ended on any of the same datasets."""
     names = inputs.purposes().keys()
-    recent = (evidence.run(uid) for uid in evidence.run_uids()[:RECENT_RUNS])
+    recent = (run for uid in evidence.run_uids()[:RECENT_RUNS] if not (run := evidence.run(uid)).has(EXPIRED))
     related = (run for run in recent if run.ending() and names & run.started_plan().inputs.purposes().keys())
     runs = {next(related, None), inputs.baseline and evidence.run(inputs.baseline.uid)}
     results = (result for run in runs if run for result in run.results(run.started_plan()))
