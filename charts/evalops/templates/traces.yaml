@@ -6,12 +6,3 @@ metadata:
   labels: {{- include "evalops.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [evalops.io], resources: [traces], verbs: [create]}
-{{- if .Capabilities.APIVersions.Has "monitoring.coreos.com/v1/PrometheusRule" }}
----
-apiVersion: monitoring.coreos.com/v1
-kind: PrometheusRule
-metadata:
-  name: evalops-monitors
-  labels: {{- include "evalops.labels" . | nindent 4 }}
-spec: {{- .Files.Get "files/monitor-alerts.yaml" | nindent 2 }}
-{{- end }}
