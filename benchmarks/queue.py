@@ -44,6 +44,8 @@ def main():
                     break
                 time.sleep(3)
             took, outcomes = time.monotonic() - started, Counter(column(kube, "gates[0].outcome"))
+            if outcomes["passed"] != RUNS:
+                print(kube.kubectl("get", "evalruns").stdout)
             busy = writes(kube)
             time.sleep(IDLE_SECONDS)
             idle = writes(kube) - busy
@@ -54,7 +56,7 @@ def main():
     print(
         f"Writes of evalops objects: {(busy - first) / RUNS:.1f} a run, and {idle:.0f} in {IDLE_SECONDS} idle seconds"
     )
-    sys.exit(outcomes["passed"] != RUNS or peak >= MAX_MIB or idle > 0)
+    sys.exit(outcomes["passed"] != RUNS or not 0 < peak < MAX_MIB or idle > 0)
 
 
 if __name__ == "__main__":
