@@ -130,7 +130,8 @@ def test_holdouts_take_their_own_permission_and_a_memo_follows_approvals(kube, p
         patch.setenv("KUBECONFIG", restricted)
         report = project.cli("report", "candidate", "--format", "html", *here)
         assert (report.code, "1 failed in review" in report.out, "answer a" in report.out) == (0, True, False)
-        assert (project.cli("export", "candidate", *here).code, list(project.folder.glob("*binder*"))) == (2, [])
+        partial = project.cli("export", "candidate", *here)
+        assert (partial.code, "cases whole" in partial.err, list(project.folder.glob("*binder*"))) == (3, True, [])
 
     approved = project.cli("approve", "candidate.release", "--reason=known", "--condition=watch refunds", *here)
     assert approved.code == 0, approved.err
@@ -163,3 +164,5 @@ def test_without_admission_a_review_counts_for_nothing(kube, system):
         restored = '--patch={"spec": {"validationActions": ["Deny"]}}'
         system.kubectl("patch", kind, "--type=merge", restored, "--field-manager=helm")
     assert outcome(kube, "candidate") == "pending"
+    kube.kubectl("patch", "evalrun/candidate", "--type=merge", '--patch={"spec": {"cancel": true}}')
+    assert in_phase(kube, "candidate", "Cancelled")["status"]["gates"][0]["outcome"] == "error"

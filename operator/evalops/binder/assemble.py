@@ -77,6 +77,6 @@ def _copy(run: RunEvidence, folder: Path) -> None:
         with run.open(name) as source, (folder / name).open("wb") as copy:
             shutil.copyfileobj(source, copy)
         if getattr(run.store, "withheld", False):
-            raise InputError(
+            raise UnavailableError(
                 "a binder holds its cases whole, so only someone who may read holdouts can export this run"
             )

@@ -25,6 +25,7 @@ _QUOTES_NO_CASE = (
     "plan.json",
     "ending.json",
     "image.json",
+    "admission.json",
     "creators.json",
     "expired",
     "origin",
