@@ -24,20 +24,24 @@ def expirable(evidence: Evidence, before: float, runs: list[EvalRun], templates:
     before -= max((seconds(each.earlier) for each in baselines if each and each.earlier), default=0)
     old: dict[str, Plan] = {}
     kept: list[Plan] = []
+    asked = [*runs, *templates]
     for uid in evidence.run_uids():
         run = evidence.run(uid)
-        if (run.has(EXPIRED) and not run.has("conclusion.json")) or (plan := run.plan()) is None:
+        if (plan := run.plan()) is None:
+            continue
+        # A pipeline has no object between its runs, and its next one will look for a baseline as this one did.
+        if (baseline := plan.spec.baseline) and (baseline.selector or baseline.run == plan.run.name):
+            asked.append(EvalRun.model_construct(metadata=plan.run, spec=plan.spec))
+        if run.has(EXPIRED) and not run.has("conclusion.json"):
             continue
         ending = run.ending()
         if uid not in alive and ending and ending.at and moment(ending.at) < before:
             old[uid] = plan
         else:
             kept.append(plan)
-    # A pipeline has no object between its runs, so what a stored run asked for may be asked for again.
-    asked = (EvalRun.model_construct(metadata=plan.run, spec=plan.spec) for plan in (*kept, *old.values()))
     needed = {
         *(uid for plan in kept for uid in _built_on(plan)),
-        *_next_choices(evidence, (*runs, *templates, *asked), living),
+        *_next_choices(evidence, asked, living),
         *_calibrating(evidence),
         *(name.rpartition("_")[2] for name in _names(evidence, "attempts") if "/critical/" in name),
     }
