@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-LOCAL = ("peers", "targets", "evaluators", "sandbox", "datasets", "analysis", "early_stop", "receiver")
+LOCAL = (
+    "peers",
+    "targets",
+    "evaluators",
+    "sandbox",
+    "datasets",
+    "analysis",
+    "early_stop",
+    "reports",
+    "reviews",
+    "receiver",
+)
 
 if __name__ == "__main__":
     failed = False
