@@ -57,6 +57,11 @@ def test_a_production_failure_is_found_alerted_on_and_blocks_the_next_release(ku
 
         return kube.wait("evaltask", "refund-monitor", has_ended)["status"]["monitor"]
 
+    def reschedule(schedule):
+        kube.kubectl(
+            "patch", "evaltask", "refund-monitor", "--type=merge", "-p", json.dumps({"spec": {"schedule": schedule}})
+        )
+
     def alerts():
         path = f"/api/v1/namespaces/{system.namespace}/services/evalops:metrics/proxy/metrics"
         return firing(project.folder, kube.namespace, system.kubectl("get", "--raw", path).stdout)
@@ -72,8 +77,9 @@ def test_a_production_failure_is_found_alerted_on_and_blocks_the_next_release(ku
             post(f"{gateway}/v1/namespaces/default/otlp/v1/traces", {}, Authorization=f"Bearer {token}").status == 403
         )
         serve_in_production(endpoint, token, "My mug from order 1001 arrived cracked.", LAST_DAY, LAST_DAY)
-    kube.kubectl("delete", "evalrun", empty["run"], "--wait=false")  # the task runs again, ahead of its schedule
+    reschedule("* * * * * *")  # each second
     red = monitor_saying("red")
+    reschedule(None)
     assert (red["figures"]["traces"], round(red["figures"]["passRate"], 2)) == (3, 0.33)
     assert alerts() == {"Red"}
 

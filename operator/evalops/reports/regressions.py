@@ -100,11 +100,16 @@ def _promoted(results: Iterable[Result]) -> dict[tuple[str, str], Result]:
 
 
 def _earlier(evidence: Evidence, plan: Plan, datasets: set[str]) -> Iterator[Plan]:
-    """The runs before this one that still have their results and had one of these Datasets, newest first."""
+    """The runs on one of these Datasets that had ended when this one began, and still have results. Newest first."""
+
+    def had_ended(earlier: Plan) -> bool:
+        conclusion = evidence.run(earlier.run.uid).conclusion()
+        return conclusion is not None and (conclusion.ending.at or "") <= plan.started_at
+
     uids = evidence.run_uids()
     plans = (evidence.run(uid).plan() for uid in uids[uids.index(plan.run.uid) + 1 :])
     related = (each for each in plans if each and datasets & each.inputs.purposes().keys())
-    return islice((each for each in related if evidence.run(each.run.uid).has("conclusion.json")), RUNS_SEARCHED)
+    return islice(filter(had_ended, related), RUNS_SEARCHED)
 
 
 def _standing(outcome: Outcome, passed_in: str | None) -> str:
