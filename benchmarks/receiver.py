@@ -60,7 +60,7 @@ async def _serve(store: str, policy: str) -> None:
 
 
 @contextmanager
-def running(store: Path, policy: dict | None = None, core: int | None = None) -> Iterator[Running]:
+def running(store: Path | str, policy: dict | None = None, core: int | None = None) -> Iterator[Running]:
     """It ends by SIGKILL, with no chance to finish anything."""
     command = [sys.executable, "-m", "benchmarks.receiver", str(store), json.dumps(policy or {})]
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[1], process_group=0) as process:

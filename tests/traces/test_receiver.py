@@ -210,3 +210,12 @@ def test_a_kill_loses_nothing_that_was_acknowledged(tmp_path):
     assert len(acknowledged) >= 5000
     assert {int(json.loads(line)["trace"], 16) for line in stored_lines(tmp_path)} >= set(acknowledged)
     assert len(list(tmp_path.rglob("*.zst"))) < len(acknowledged) / 100  # requests shared their commits
+
+
+def test_spans_are_stored_on_s3_and_expire_there(s3_location):
+    with running(s3_location) as receiver:
+        assert post(receiver.url, request(exchange(1, "asked"))).status == 200
+    archive = Archive(open_store(s3_location))
+    assert [row["input"] for row in rows_in(archive, "_local", time.time() - 60, time.time())] == ["asked"]
+    archive.forget(*archive.hours()[0])
+    assert (archive.hours(), list(open_store(s3_location).walk("_local"))) == ([], [])

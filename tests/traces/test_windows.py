@@ -1,6 +1,7 @@
 """Runs on windows of stored traces, and the cases that their failures become."""
 
 import json
+import random
 import time
 from unittest import mock
 
@@ -134,3 +135,37 @@ def test_failures_are_promoted_approved_fixed_and_come_back(project):
     expected |= {"grave": "came back", "second": "fixed"}
     assert release("'no' if input == 'grave' else 'fine'") == (1, expected)
     assert "1 came back, 0 still failing, 0 unknown, 2 fixed" in project.cli("dataset", "failures", "candidate").out
+
+
+def test_odd_attributes_stop_no_run(project):
+    chance = random.Random(8)
+    keys = [
+        *(f"gen_ai.{name}" for name in ("input.messages", "output.messages", "tool.name", "tool.call.id")),
+        *(f"gen_ai.{name}" for name in ("usage.input_tokens", "usage.cost", "retrieval.documents", "prompt.0.role")),
+        *(f"gen_ai.{name}" for name in ("completion.0.tool_calls.0.id", "tool.call.arguments", "request.model")),
+        *(f"evalops.{name}" for name in ("risk", "scenario", "context", "state", "feedback", "metadata.risk")),
+        *("input.value", "output.value", "llm.output_messages.0.message.contents.0.message_content.text"),
+    ]
+    inner = ["role", "parts", "type", "content", "tool_calls", "function", "id", "name", "arguments"]
+
+    def anything(depth=0):
+        simple = ["", "critical", "tool_call", "text", "assistant", "tool_call_response", "{", -1, 2**62, 0.5, True]
+        match chance.randrange(4) if depth < 4 else 0:
+            case 0:
+                return chance.choice(simple)
+            case 1:
+                return {key: anything(depth + 1) for key in chance.sample(inner, 4)}
+        return [anything(depth + 1) for _ in range(chance.randrange(3))]
+
+    def odd(trace, number):
+        attributes = {key: anything() for key in chance.sample(keys, 6)}
+        attributes["gen_ai.operation.name"] = chance.choice(["chat", "execute_tool", "retrieval", 1])
+        return span(trace, number, attributes, parent=number > 1 and chance.randrange(1, 6))
+
+    receive(project, *(odd(trace, number) for trace in range(1, 401) for number in range(1, 5)))
+    ran = project.run(monitor())
+    assert (ran.status["phase"], ran.status["summary"]["results"], ran.status["summary"]["passed"]) == (
+        "Completed",
+        400,
+        0,
+    )

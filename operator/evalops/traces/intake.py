@@ -5,7 +5,10 @@ import io
 import os
 import resource
 import shutil
+import signal
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -28,6 +31,7 @@ MAX_BYTES = 16 << 20  # of a request, as sent and unpacked
 MAX_SPANS = 50_000
 MAX_SPAN_BYTES = 2 << 20
 MAX_STORED_BYTES = 128 << 20  # of a request's spans, each of which is stored with its resource
+_CPU_SECONDS = 5  # for a request
 _MEMORY = 768 << 20
 _RESERVE = 2 << 30  # of a volume, or a fifth of it if that is less, is left for evaluations
 _SMALLER = "send smaller batches"
@@ -52,6 +56,21 @@ class Receipt(NamedTuple):
 
 class _TooLargeError(Exception):
     pass
+
+
+def _out_of_time(*_: object) -> None:
+    raise _TooLargeError(f"the request takes over {_CPU_SECONDS} seconds to read; {_SMALLER}")
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """Millions of empty elements fit in a request, and other namespaces are waiting."""
+    is_confined = signal.getsignal(signal.SIGVTALRM) is _out_of_time
+    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS if is_confined else 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def _read(export: Export) -> list[Span]:
@@ -80,7 +99,8 @@ class Intake:
         receipts, packed = [], bytearray()
         for export in exports:
             try:
-                receipt, lines = self._prepare(namespace, keeping, _read(export))
+                with _time_limit():
+                    receipt, lines = self._prepare(namespace, keeping, _read(export))
                 packed += compress(lines) if lines else b""
             except ValueError as error:
                 receipt = Receipt(400, str(error))
@@ -122,6 +142,7 @@ class Intake:
 def confine() -> None:
     """Evaluations come first, for the processor and for memory."""
     os.nice(10)
+    signal.signal(signal.SIGVTALRM, _out_of_time)
     inherited = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_DATA, (inherited + _MEMORY,) * 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold what has not been redacted

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
@@ -12,6 +12,7 @@ from evalops.traces.spans import Event, Span
 BYTES = "[bytes]"  # what they hold cannot be redacted, so they are not kept
 REMOTE_PARENT = 0x200
 _ERRORS = (2, "STATUS_CODE_ERROR", "ERROR")
+_Time = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
 class _Message(Struct, rename="camel", gc=False):
@@ -65,8 +66,8 @@ class _Span(_Attributed):
     trace_id: str | None = None
     span_id: str | None = None
     parent_span_id: str | None = None
-    start_time_unix_nano: int | None = None
-    end_time_unix_nano: int | None = None
+    start_time_unix_nano: _Time | None = None
+    end_time_unix_nano: _Time | None = None
     events: list[_Attributed] | None = None
     status: _Status | None = None
     flags: int | None = None
@@ -94,8 +95,8 @@ class _Capture(Struct):
     span_id: str
     parent_span_id: str | None = None
     name: str = ""
-    start_time: int = 0
-    end_time: int = 0
+    start_time: _Time = 0
+    end_time: _Time = 0
     attributes: dict[str, Any] = {}
     status: _Status | None = None
 
