@@ -70,8 +70,8 @@ spec:
             - reason
             - expiresAt
             x-kubernetes-validations:
-            - message: limitedGo needs a scope, and only it has one
-              rule: (self.decision == 'limitedGo') == has(self.scope)
+            - message: limitedGo needs a scope
+              rule: self.decision != 'limitedGo' || has(self.scope)
             - message: 'an Approval cannot be changed: delete it, and make another'
               rule: self == oldSelf
             properties:
@@ -116,7 +116,7 @@ spec:
                 - limitedGo
                 - exception
               scope:
-                description: Under limitedGo, what a promotion check must name.
+                description: Under limitedGo, what a promotion check must name. Else a note.
                 type: string
                 pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                 maxLength: 63

@@ -21,7 +21,7 @@ from tests.cluster.evaluations import (
     with_reason,
 )
 from tests.cluster.kube import condition
-from tests.project import manifest
+from tests.project import evaluation, manifest
 
 
 def is_ready(kube, resource, timeout):
@@ -57,6 +57,7 @@ def test_the_example_applied_backwards_gives_one_pass_and_one_block(kube):
     assert (outcome(kube, "refunds-v1"), outcome(kube, "refunds-v2")) == ("passed", "blocked")
     assert {"Passed", "Blocked"} <= {event["reason"] for event in kube.items("events")}
     assert metric('evalops_gate_outcomes_total{outcome="blocked"') > blocked_before
+    assert {job["spec"]["ttlSecondsAfterFinished"] for job in kube.items("jobs")} == {3600}
     assert "Cases in flight" in kube.kubectl("explain", "evalrun.spec.execution.concurrency").stdout
 
     before = kube.get("gateresult", "refunds-v2.release")
@@ -143,3 +144,28 @@ def test_a_run_pins_a_config_map_that_was_edited_just_before_it(kube):
     kube.apply(config_map(WRONG), run("candidate"), run("later", baseline={"run": "candidate"}))
     assert ended(kube, "candidate")["status"]["summary"]["failed"] == 1
     assert ended(kube, "later")["status"]["summary"]["comparison"]["baseline"] == "candidate"
+
+
+def test_pods_are_placed_and_sized_as_the_run_says(kube):
+    toleration = {"key": "gpu", "operator": "Exists", "effect": "NoSchedule"}
+    placement = {"tolerations": [toleration], "nodeSelector": {"kubernetes.io/os": "linux"}}
+    execution = {"pod": placement, "resources": {"limits": {"memory": "300Mi"}}}
+    kube.apply(*evaluation([{"input": "q", "expected": "a", "output": "a"}], execution=execution))
+    assert ended(kube, "candidate")["status"]["phase"] == "Completed"
+    (pod,) = (found["spec"] for found in kube.items("pods"))
+    assert toleration in pod["tolerations"]
+    assert pod["nodeSelector"] == placement["nodeSelector"]
+    assert pod["containers"][0]["resources"]["limits"]["memory"] == "300Mi"
+
+
+def test_applying_a_task_waits_for_the_cases_of_an_edited_config_map(kube, project):
+    def apply(output):
+        rows = {"cases.jsonl": json.dumps({"input": "q", "expected": "a", "output": output})}
+        config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "rows"}, "data": rows}
+        dataset = manifest("Dataset", "cases", source={"configMap": {"name": "rows", "key": "cases.jsonl"}})
+        _, *rest, template = evaluation([])
+        task = manifest("EvalTask", "nightly", template={"spec": template["spec"]})
+        file = project.write("eval.yaml", [config_map, dataset, *rest, task])
+        return project.cli("apply", file, "--wait", "-n", kube.namespace).code
+
+    assert (apply("a"), apply("wrong")) == (0, 1)

@@ -120,3 +120,9 @@ def test_one_flaw_voids_any_set_of_approvals(heard, made):
     for each in flawed:
         assert each.decide(made).name == "noGo"
         assert {each.standing(one).state for one in made} == {"Stalled"}
+
+
+def test_only_a_limited_go_is_held_to_its_scope():
+    noted = approval(decision="conditionalGo")
+    noted = noted.model_copy(update={"spec": type(noted.spec).model_validate(noted.spec.dump() | {"scope": "pilot"})})
+    assert hearing("approvalRequired").decide([noted]).name == "conditionalGo"

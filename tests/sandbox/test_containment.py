@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import evalops
+from tests.cluster.machine import poll
 
 GOOD = "open('mine', 'w').write('x' * 10**6); assert len(open('mine').read()) == 10**6"
 THREADS = """
@@ -183,7 +184,12 @@ def test_the_memory_that_jobs_inherit_holds_no_earlier_job_and_no_variable(start
     server = start_server(jobs=1, env={**os.environ, "TOKEN": "planted-variable"})
     server.call(f"def evaluate(case, result): return {use}", "x" * 40 + "planted-case")
     worker = server.call("import os\ndef evaluate(case, result): return os.getppid()").value
-    image = b"".join(memory(worker))
+    os.kill(worker, signal.SIGSTOP)  # or it may unmap a region while that is being read
+    try:
+        poll(lambda: "T (stopped)" in Path(f"/proc/{worker}/status").read_text(), "the worker to stop", 10)
+        image = b"".join(memory(worker))
+    finally:
+        os.kill(worker, signal.SIGCONT)
     assert b"PYTHONHASHSEED" in image
     assert b"planted-case" not in image
     assert b"planted-variable" not in image

@@ -34,13 +34,13 @@ class ApprovalSpec(Model):
     groups: list[_Subject] = Field(min_length=1, max_length=16, description="Groups of yours that the Gate names.")
     rules: list[Name] = Field(min_length=1, max_length=32, description="The failing rules that you accept.")
     decision: ApprovedDecision = Field(description="exception for a blocked rule, else conditionalGo or limitedGo.")
-    scope: Name | None = Field(None, description="Under limitedGo, what a promotion check must name.")
+    scope: Name | None = Field(None, description="Under limitedGo, what a promotion check must name. Else a note.")
     conditions: list[_Text] = Field([], max_length=16, description="What you ask in return. Recorded, not enforced.")
     reason: _Text = Field(description="Why the failures are acceptable.")
     expires_at: str = Field(pattern=_TIME_PATTERN, max_length=40, description="When it stops counting.")
 
     validations = (
-        Validation("(self.decision == 'limitedGo') == has(self.scope)", "limitedGo needs a scope, and only it has one"),
+        Validation("self.decision != 'limitedGo' || has(self.scope)", "limitedGo needs a scope"),
         Validation("self == oldSelf", "an Approval cannot be changed: delete it, and make another"),
     )
 

@@ -112,7 +112,7 @@ class Plan(Model):
 
 def plan_digest(spec: EvalRunSpec, inputs: Inputs) -> str:
     measured = spec.model_dump(
-        mode="json", exclude_defaults=True, exclude={"datasets", "evaluators", "gates", "execution", "cancel"}
+        mode="json", exclude_defaults=True, exclude={"datasets", "evaluators", "gates", "execution", "cancel", "budget"}
     )
     groups = (inputs.datasets, inputs.evaluators, inputs.gates, inputs.providers)
     earlier = [run and run.uid for run in (inputs.baseline, inputs.rescored)]

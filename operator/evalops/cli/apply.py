@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,7 @@ from evalops.api.task import EvalTask
 from evalops.cli.cluster import Cluster, read
 from evalops.cli.options import NamespaceOption, Output, Paths, RunLabels, Settings, open_evidence
 from evalops.cli.run import in_running_order
-from evalops.cli.wait import Timeout, await_verdicts, limit_of, run_of_task
+from evalops.cli.wait import POLL_SECONDS, UNANSWERED_SECONDS, Timeout, await_verdicts, limit_of, run_of_task
 from evalops.datasets.holdouts import exposure
 from evalops.datasets.readers import format_of, open_data
 from evalops.datasets.uploads import upload_digest
@@ -79,6 +80,8 @@ def apply(
     Retrying(retry=retry_if_exception_type(NoAccountError), **patiently)(_upload, cluster, files)  # type: ignore[arg-type]
     started = [_apply(cluster, run) for run in runs]
     if wait:
+        if manifests.of(EvalTask):
+            _await_config_maps(cluster, manifests)
         started += (run_of_task(cluster, task.name, limit) for task in applied if isinstance(task, EvalTask))
         await_verdicts(cluster, started, output, limit, partial(_refuse_bad_data, cluster, manifests))
     elif output == "json":
@@ -150,6 +153,17 @@ def _digest_here(cluster: Cluster, loaded: Loaded[Any], manifests: Manifests) ->
             catalog = Catalog(Manifests([loaded], manifests.others), open_evidence(scratch))
             found = catalog.lookup(Dataset, found.name)
     return digest_of_object(found)
+
+
+def _await_config_maps(cluster: Cluster, manifests: Manifests) -> None:
+    """Until the operator reads an edited ConfigMap, its Dataset and its task still show the earlier cases' verdict."""
+    for loaded in manifests.of(Dataset):
+        if (source := loaded.resource.spec.source.config_map) and manifests.config_map(source.name):
+            digest, until = _digest_here(cluster, loaded, manifests), time.monotonic() + UNANSWERED_SECONDS
+            while (found := cluster.get(Dataset, loaded.resource.name)) and found.status.digest not in (None, digest):
+                if time.monotonic() > until:
+                    raise UnavailableError(f"the operator has not read ConfigMap {source.name} again; is it running?")
+                time.sleep(POLL_SECONDS)
 
 
 def _reading(dataset: Dataset) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from evalops.errors import InputError, UnavailableError
 from evalops.kube.api import ApiError, Body, Collection, controller_of, moment, owner_reference
 from evalops.kube.approvals import current_decision
 from evalops.kube.names import MANAGED, RUN_LABEL
+from evalops.lifecycle.approvals import unapproved
 from evalops.lifecycle.history import History
 from evalops.lifecycle.statuses import gate_result_status, pending_gate_result
 from evalops.store.decisions import record_decision
@@ -82,6 +83,15 @@ async def _publish(
 
 
 async def _decided(context: Context, body: Body, result: GateResult, verdict: Verdict) -> GateResultStatus:
+    try:
+        return await _with_evidence(context, body, result, verdict)
+    except UnavailableError:
+        if verdict.outcome != "error":
+            raise
+        return gate_result_status(result, verdict, unapproved(verdict), None)  # the store may be what failed
+
+
+async def _with_evidence(context: Context, body: Body, result: GateResult, verdict: Verdict) -> GateResultStatus:
     spec, namespace = result.spec, result.metadata.namespace
     evidence = context.evidence(namespace).run(spec.run_uid)
     decision = await current_decision(context.api, body, verdict, spec.approval, evidence)

@@ -50,7 +50,7 @@ FINAL_PHASES = get_args(FinalPhase)
 
 # A run is pinned only once its namespace's specs have been still for a moment, so that it sees the rest of the
 # `kubectl apply` that brought it. A busy namespace holds it back for no longer than the second figure.
-STILL_SECONDS, MAX_SETTLING_SECONDS = 0.2, 4.0
+STILL_SECONDS, MAX_SETTLING_SECONDS = 0.5, 4.0
 LETTING_GO_SECONDS = 20
 GAVE_UP = "GaveUp"  # the one ending that only the status may hold, since the store may be what failed
 
@@ -344,6 +344,8 @@ class _Pass:
     async def _let_go(self, finalizers: list[str]) -> None:
         await gate_results.remove(self._context, self._key)
         try:
+            # So that a copy of its manifest is a new run, and not a restore of this one.
+            await asyncio.to_thread(self._evidence.put, "deleted", self._body["metadata"]["deletionTimestamp"].encode())
             if not self.has_ended and await _end_as_deleted(
                 self._context, self._queue, self._key.namespace, self._memory.uid
             ):

@@ -18,7 +18,8 @@ from evalops.lifecycle.approvals import unapproved
 from evalops.lifecycle.history import History, judgement
 from evalops.lifecycle.monitors import objection
 from evalops.lifecycle.promotion import Entry, answer, newest, refusal
-from evalops.store.evidence import Evidence
+from evalops.store.attempts import Attempts
+from evalops.store.evidence import Evidence, RunEvidence
 
 
 class Checks:
@@ -57,28 +58,40 @@ class Checks:
             api.get(Collection.of(GateResult), namespace, f"{found.name}.{question.gate}"),
             api.get(Collection.of(Gate), namespace, question.gate),
         )
+        if result and result["spec"]["runUID"] == found.uid and result["status"]["outcome"] == "error":
+            # A run that was given up has no conclusion, or one that came too late.
+            return refusal("Error", f"run {found.name}: {result['status']['conditions'][0]['message']}", found)
         if not judged or not result or result["spec"]["runUID"] != found.uid:
             return refusal("Pending", f"the verdict of run {found.name} is being written", found)
         pinned, verdict = judged
         decision = await current_decision(api, result, verdict, pinned.spec.approval, folder)
         given = answer(question, found, pinned, verdict, decision, time.time())
-        return given if given.is_adverse else _gate_fault(gate, pinned, found) or given
+        if given.is_adverse:
+            return given
+        # An attempt that overlapped this one may have failed only after this verdict was written.
+        if others := await asyncio.to_thread(_critical_attempts, folder):
+            return refusal("Blocked", f"run {others[0]}, of the same candidate, had a critical failure", found)
+        return _gate_fault(gate, pinned, found) or given
 
     def _entries(self, evidence: Evidence, runs: list[Body]) -> Iterator[Entry]:
         """Newest first. A run that is not pinned will start after all that are, unless it has ended."""
         unpinned = [run for run in runs if not run["status"].get("planDigest")]
-        ended = sorted((run for run in unpinned if run["status"].get("completedAt")), key=_ended_at)
+        ended = sorted((run for run in unpinned if run["status"].get("completedAt")), key=_created_at)
         yield from (_unpinned(run) for run in unpinned if not run["status"].get("completedAt"))
-        started = {run["metadata"]["uid"]: run["status"].get("startedAt") for run in runs}
+        created = {run["metadata"]["uid"]: _created_at(run) for run in runs}
         for entry in self._history.entries(evidence):
-            while ended and _ended_at(ended[-1]) >= (started.get(entry.uid) or entry.answered_at or ""):
+            while ended and _created_at(ended[-1]) >= (created.get(entry.uid) or entry.answered_at or ""):
                 yield _unpinned(ended.pop())
             yield entry
         yield from map(_unpinned, reversed(ended))
 
 
-def _ended_at(run: Body) -> str:
-    return str(run["status"]["completedAt"])
+def _critical_attempts(run: RunEvidence) -> list[str]:
+    return Attempts(run.namespace, run.started_plan()).others_with_critical_failure()
+
+
+def _created_at(run: Body) -> str:
+    return str(run["metadata"]["creationTimestamp"])
 
 
 def _unpinned(run: Body) -> Entry:

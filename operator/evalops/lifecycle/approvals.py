@@ -120,7 +120,7 @@ class Hearing:
         for rule in failing_rules(self.verdict):
             latest: dict[str, float] = {}
             for spec in (approval.spec for approval in counted):
-                if rule in spec.rules and spec.scope in (None, scope):
+                if rule in spec.rules and (spec.decision != "limitedGo" or spec.scope == scope):
                     latest[spec.approver] = max(latest.get(spec.approver, 0), moment(spec.expires_at))
             if len(latest) < self.terms.count:
                 return None

@@ -111,8 +111,8 @@ class Ledger:
         with self._lock:
             # First, so that no crash can leave a critical failure stored and unknown to later attempts.
             fresh = (result for result in results if not self._stored[result.seq])
-            if not self.ending and any(map(self._is_critical_failure, fresh)):
-                self._attempts.record_critical_failure()
+            if not self.ending:
+                self._attempts.record_critical_failures(result for result in fresh if result.outcome == "failed")
             while not self.ending and not all(self._stored[result.seq] for result in results):
                 if self._run.put_batch(self._batches, batch):
                     self._count(results)

@@ -68,7 +68,7 @@ class Sitting:
             if not (ballot := self.tally.ballot(review, verified)).questions:
                 return standing_of(review, ballot)
             if self.tally.fails_critically(ballot):  # first, so that no crash hides it from later attempts
-                Attempts(self.run.namespace, self.plan).record_critical_failure()
+                Attempts(self.run.namespace, self.plan).record_critical_vote()
             self.run.save(self._next_ballot(), ballot)
             self.catch_up()
         return known
@@ -79,7 +79,7 @@ class Sitting:
         if self.closing is None and (ending := self._due(now, stop)):
             attempts, tally = Attempts(self.run.namespace, self.plan), self.tally
             if tally.has_standing_critical_vote():  # or cancelling in time would be a way round it
-                attempts.record_critical_failure()
+                attempts.record_critical_vote()
             facts = {"at": timestamp(), "batches": self._ending.batches, "done": self._ending.done}
             others = {"critical_attempts": attempts.others_with_critical_failure()}
             self.closing = self.run.save(CLOSING, closing_of(tally, ending.model_copy(update=facts | others)))
