@@ -40,6 +40,7 @@ workers:
 runner:
   image: ""
   imagePullPolicy: IfNotPresent
+  imagePullSecrets: [] # of every Job, so each must exist in the tenants' namespaces
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {cpu: "2", memory: 1Gi}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evalops.api.execution import Resources
+from evalops.api.execution import PullSecret, Resources
 from evalops.api.plan import PinnedProvider
 from evalops.controller.image_globs import is_allowed
 from evalops.controller.jobs import RUNNER
@@ -23,6 +23,7 @@ class Claims:
     own_image: str  # the chart's, which needs no permission
     providers: Sequence[PinnedProvider] = ()
     resources: Sequence[Resources] = ()  # what the tenant asked for. All other amounts are defaults
+    own_pull_secrets: Sequence[PullSecret] = ()  # the chart's
 
 
 def with_limit_ranges(rules: Rules, limit_ranges: Sequence[Body]) -> Rules:
@@ -74,7 +75,8 @@ def _check_images(pod: Body, rules: Rules, claims: Claims) -> None:
 
 
 def _check_secrets(pod: Body, containers: list[Body], rules: Rules, claims: Claims) -> None:
-    named = [secret["name"] for secret in pod.get("imagePullSecrets", ())]
+    own = {secret.name for secret in claims.own_pull_secrets}
+    named = [secret["name"] for secret in pod.get("imagePullSecrets", ()) if secret["name"] not in own]
     named += [each.get("secretName") or each["name"] for each in _found(pod, "secret", "secretRef")]
     for container in containers:
         given = [

@@ -101,7 +101,8 @@ async def _create(context: Context, wanted: Body, order: Order) -> Health:
     rules = await read_rules(context, namespace)
     secrets = order.provider.spec.secrets().values() if order.provider else ()
     rules = replace(rules, secrets=frozenset(each.secret_key_ref.name for each in secrets if each.secret_key_ref))
-    allowed = constrained(wanted, rules, Claims(wanted["spec"]["template"]["spec"]["containers"][0]["image"]))
+    image = wanted["spec"]["template"]["spec"]["containers"][0]["image"]
+    allowed = constrained(wanted, rules, Claims(image, own_pull_secrets=context.settings.runner.image_pull_secrets))
     if trouble := await isolate(context, allowed, destinations(order, namespace)):
         return Health("Reconciling", trouble.reason, trouble.message)
     await context.api.create(JOBS, allowed)

@@ -22,6 +22,9 @@ async def isolate(context: Context, job: Body, providers: Sequence[ProviderSpec]
     keys = [service_of(url, namespace) for url in (gateway_url, *(spec.url for spec in providers if not spec.egress))]
     services = {}
     for key in filter(None, keys):
+        if (served := context.settings.namespaces) and key.namespace not in served and key != keys[0]:
+            cause = f"Service {key.name} is in namespace {key.namespace}, which is not among the chart's namespaces"
+            return Trouble("ServiceMissing", f"{cause}; set the Provider's egress")
         if (service := await api.get(SERVICES, *key)) is None:
             advice = "add it, or correct the Provider's url, or set its egress"
             return Trouble(

@@ -84,8 +84,12 @@ def job(owner: Resource, duty: Duty, settings: Settings) -> Body:
 
 def _pod(duty: Duty, settings: Settings) -> Body:
     token = {"serviceAccountToken": {"audience": RUNNER_AUDIENCE, "expirationSeconds": 3600, "path": "token"}}
+    pulling = dict.fromkeys(
+        each.name for each in (*settings.runner.image_pull_secrets, *duty.execution.pod.image_pull_secrets)
+    )
     return {
         **duty.execution.pod.dump(),
+        "imagePullSecrets": [{"name": name} for name in pulling],
         "restartPolicy": "Never",
         "serviceAccountName": RUNNER_ACCOUNT,
         "automountServiceAccountToken": False,

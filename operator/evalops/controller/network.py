@@ -41,7 +41,7 @@ def service_of(url: str, namespace: str) -> Key | None:
 def network_policy(job: Body, providers: Sequence[ProviderSpec], around: Surroundings) -> Body:
     metadata = job["metadata"]
     resolvers = [{"ipBlock": {"cidr": str(ip_network(address))}} for address in around.resolvers]
-    dns = [_pods("kube-system", {"k8s-app": "kube-dns"}), *resolvers]
+    dns = [*(_pods("kube-system", {"k8s-app": app}) for app in ("kube-dns", "node-local-dns")), *resolvers]
     egress = [{"to": dns, "ports": [{"port": 53, "protocol": protocol} for protocol in ("UDP", "TCP")]}]
     egress += _default_egress(around.gateway_url, metadata["namespace"], around)
     for spec in providers:

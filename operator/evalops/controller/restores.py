@@ -14,15 +14,16 @@ from evalops.errors import InputError
 from evalops.kube.api import Body, Collection, owner_reference
 from evalops.lifecycle.quotas import ADMISSION
 from evalops.planning.resolve import UnresolvedError, resolve
-from evalops.store.evidence import Evidence
+from evalops.store.evidence import Evidence, RunEvidence
 from evalops.store.expiry import EXPIRED
 
 ORIGIN = "evalops.io/origin"  # an annotation: the first UID that the object had
+DELETED = "deleted"  # in a run's folder: its object's deletionTimestamp
 _RUNS = Collection.of(EvalRun)
 _NAMESPACES = Collection("v1", "namespaces")
-_MEASUREMENTS = ("work/", "results/", "image.json")
+_MEASUREMENTS = ("work/", "results/", "reviews/", "image.json")
 # Approvals were given to another GateResult, and the run's cost has been charged.
-_NOT_INHERITED = ("approvals/", "decisions/", ADMISSION, "plan.json", "ending.json", *_MEASUREMENTS)
+_NOT_INHERITED = ("approvals/", "decisions/", DELETED, ADMISSION, "plan.json", "ending.json", *_MEASUREMENTS)
 
 
 def with_origin(body: Body) -> dict[str, str]:
@@ -31,19 +32,23 @@ def with_origin(body: Body) -> dict[str, str]:
 
 
 async def restore(context: Context, run: EvalRun) -> bool | tasks.Waiting:
-    """Whether the run now has the evidence that it had before. If not, it is a new run."""
+    """Whether the run now has the evidence that it had before. If not, it is a new run. Raises InputError."""
     namespace, origin = run.metadata.namespace, run.metadata.annotations.get(ORIGIN, "")
     if origin == run.metadata.uid or not re.fullmatch(r"[0-9a-f][-0-9a-f]{35}", origin):
         return False
     evidence = context.evidence(namespace)
-    if (plan := await asyncio.to_thread(_former_self, evidence, run, origin)) is None:
-        return False
     home = await context.api.call("GET", _NAMESPACES.path(None, namespace))
-    # In the namespace that it ran in, an exported copy may have been applied to run it again on something new.
-    if moment(home["metadata"]["creationTimestamp"]) <= moment(plan.started_at):
-        is_same = await call_with_references(context, namespace, tasks.references(run), same_inputs, plan)
-        if is_same is not True:
-            return is_same
+    since = moment(home["metadata"]["creationTimestamp"])
+    if (plan := await asyncio.to_thread(_former_self, evidence, run, origin, since)) is None:
+        return False
+    is_same = await call_with_references(context, namespace, tasks.references(run), same_inputs, plan)
+    if isinstance(is_same, tasks.Waiting):
+        return is_same
+    if not is_same:  # to run it would pay again for the whole history of a restored namespace
+        raise InputError(
+            f"it was restored, and what it refers to has changed since it ran; its evidence is kept under the UID "
+            f"{plan.run.uid}. To run it again, delete it and apply it without the annotation {ORIGIN}"
+        )
     await asyncio.to_thread(_inherit, evidence, run, plan)
     return True
 
@@ -69,18 +74,25 @@ def _last_run(evidence: Evidence, task: str) -> Plan | None:
     return next((plan for plan in plans if plan and plan.run.labels.get(TASK_LABEL) == task), None)
 
 
-def _former_self(evidence: Evidence, run: EvalRun, origin: str) -> Plan | None:
+def _former_self(evidence: Evidence, run: EvalRun, origin: str, namespace_made: float) -> Plan | None:
     """Anyone can write the annotation, so it only ever leads to the newest run of this name, with this very spec."""
     evidence.run(run.metadata.uid).put(f"origin/{origin}", b"")
     uid = next((uid for uid in evidence.run_uids(run.name) if uid != run.metadata.uid), None)
     if uid is None or not (uid == origin or evidence.run(uid).has(f"origin/{origin}")):
         return None
     former = evidence.run(uid)
-    plan, ending = former.plan(), former.ending()
+    if former.has(DELETED) and _deleted_at(former) >= namespace_made:
+        return None  # it was deleted on purpose, as `kubectl replace --force` does to run something again
+    ending = (plan := former.plan()) and former.final_ending(plan)
     if not plan or not ending or ending.reason == progress.DELETED.reason or former.has(EXPIRED):
         return None
     is_same = plan.run.name == run.name and plan.spec.dump() | {"cancel": 0} == run.spec.dump() | {"cancel": 0}
     return plan if is_same else None
+
+
+def _deleted_at(run: RunEvidence) -> float:
+    with run.open(DELETED) as file:
+        return moment(file.read().decode())
 
 
 def same_inputs(known: tasks.Known, plan: Plan) -> bool | tasks.Waiting:

@@ -46,7 +46,8 @@ def allowed_job(run: EvalRun, plan: Plan, execution: Execution, rules: Rules, se
         job["spec"]["backoffLimit"] += CRASHES_PER_CULPRIT * MAX_CULPRITS * plan.shards
     sidecar = plan.spec.target.sidecar
     asked = [execution.resources, *([sidecar.resources] if sidecar else [])]
-    return constrained(job, rules, Claims(settings.runner.image, plan.inputs.providers, asked))
+    claims = Claims(settings.runner.image, plan.inputs.providers, asked, settings.runner.image_pull_secrets)
+    return constrained(job, rules, claims)
 
 
 async def _job_of(context: Context, run: EvalRun) -> Body | None:

@@ -7,12 +7,14 @@ from typing import Any, Self
 from pydantic import Field
 
 from evalops.api.base import Model
+from evalops.api.execution import PullSecret
 from evalops.api.fields import Duration
 
 
 class RunnerSettings(Model):
     image: str
     image_pull_policy: str
+    image_pull_secrets: list[PullSecret] = []
     resources: dict[str, dict[str, Any]]
     tmp_size: str
     keep_job_seconds: int

@@ -27,7 +27,7 @@ def _on_object(context: Context, kind: str, body: Body, is_gone: bool) -> None:
             context.queues[kind].interrupt(key)
     if kind != "EvalRun" or is_gone or before is None or before.state != now.state:  # not for mere progress
         context.wake(kind, key)
-    if kind != "EvalRun" or now.phase not in ("Pending", "Running"):
+    if kind != "EvalRun" or now.phase not in ("Pending", "Queued", "Running"):
         context.wake_waiting("EvalRun", key.namespace)
     if kind != "EvalRun" or is_gone or before is None or before.state != now.state or now.phase != "Running":
         _wake_promotion(context, kind, key.namespace, body)

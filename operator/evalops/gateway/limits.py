@@ -39,7 +39,8 @@ class Limits:
         counts = self._window.counts()
         counts["caller", caller] += 1
         if counts["caller", caller] > self._requests * WINDOW_SECONDS:
-            raise RefusedError(429, f"a caller may make {self._requests} requests a second; slow down")
+            # No RefusedError, after which a route may try another of the caller's rights.
+            raise web.HTTPTooManyRequests(text=f"a caller may make {self._requests} requests a second; slow down")
 
     def check_strangers(self, request: web.Request) -> None:
         counts, most = self._window.counts(), self._strangers * WINDOW_SECONDS
