@@ -12,7 +12,12 @@ FAILED = result("x", {"check": "F", "tone": "P"}, risk="critical")
 
 def plan(name, given=(FAILED,), container=None, **run):
     target = {"container": {"image": f"registry/agent@{DIGEST}", **(container or {})}}
-    return plan_of(list(given), name=name, target=target, **run)
+    evaluators = {
+        each.evaluator: {"checks": [{"type": "contains", "value": each.evaluator}]}
+        for row in given
+        for each in row.evaluations
+    }
+    return plan_of(list(given), name=name, target=target, evaluators=evaluators, **run)
 
 
 def with_other_digest(made, evaluator):

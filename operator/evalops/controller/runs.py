@@ -1,7 +1,6 @@
 """Reconciles EvalRuns. The store says how far a run has come; the objects only follow it."""
 
 import asyncio
-import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,18 +17,16 @@ from evalops.controller.admissions import Admissions
 from evalops.controller.context import Context
 from evalops.controller.creators import record_creators
 from evalops.controller.datasets import POLL_SECONDS
+from evalops.controller.endings import conclusion_of, end_as_deleted, let_go, review
 from evalops.controller.lookout import Lookout
 from evalops.controller.objects import parse, status_of, unchecked
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.controller.queued import as_queued
 from evalops.controller.restores import with_origin
-from evalops.controller.reviews import hold_review
 from evalops.controller.rules import PolicyError
 from evalops.controller.running import (
-    STOPPING_SECONDS,
     allow_for_hold,
     granted_execution,
-    has_live_pods,
     observe,
     stop_job,
 )
@@ -43,7 +40,6 @@ from evalops.kube.names import FINALIZER
 from evalops.lifecycle.conditions import Health, health_of
 from evalops.lifecycle.statuses import final_status, reviewing_status, running_status, unstarted_verdict, waiting_status
 from evalops.store.evidence import RunEvidence
-from evalops.store.reviews import asks_people
 
 RUNS = Collection.of(EvalRun)
 FINAL_PHASES = get_args(FinalPhase)
@@ -51,10 +47,7 @@ FINAL_PHASES = get_args(FinalPhase)
 # A run is pinned only once its namespace's specs have been still for a moment, so that it sees the rest of the
 # `kubectl apply` that brought it. A busy namespace holds it back for no longer than the second figure.
 STILL_SECONDS, MAX_SETTLING_SECONDS = 0.5, 4.0
-LETTING_GO_SECONDS = 20
 GAVE_UP = "GaveUp"  # the one ending that only the status may hold, since the store may be what failed
-
-log = logging.getLogger(__name__)
 
 
 class Runs:
@@ -71,7 +64,7 @@ class Runs:
         for uid in {*queue.uids(key.name), *([memory.uid] if memory else [])} - {body and body["metadata"]["uid"]}:
             # Its finalizer was taken off, so it had no last pass.
             with suppress(InputError, UnavailableError):
-                await _end_as_deleted(context, queue, key.namespace, uid)
+                await end_as_deleted(context, queue, key.namespace, uid)
             context.runs.close(uid)
             queue.release(uid)
             if memory and memory.uid == uid:
@@ -108,22 +101,6 @@ class _Memory:
     excused_until: float = 0.0  # when the run that it waits for may last have been queued
 
 
-async def _end_as_deleted(context: Context, queue: Admissions, namespace: str, uid: str) -> LiveRun | None:
-    if live := await context.runs.open(namespace, uid):
-        await asyncio.to_thread(live.ledger.end, progress.DELETED)
-        await queue.charge(live)
-        await _review(context, live, progress.DELETED)
-    return live
-
-
-async def _review(context: Context, live: LiveRun, stop: Ending | None) -> progress.GoOn | None:
-    """None unless the run waits for people."""
-    plan, ending = live.ledger.plan, live.ledger.ending
-    if ending and ending.phase == "Completed" and asks_people(plan):
-        return await hold_review(context, plan.run.namespace, plan.run.uid, stop)
-    return None
-
-
 class _Pass:
     def __init__(self, context: Context, queue: Admissions, key: Key, body: Body, memory: _Memory) -> None:
         self._queue = queue
@@ -139,7 +116,9 @@ class _Pass:
     async def run(self) -> float | None:
         finalizers = self._body["metadata"].get("finalizers", [])
         if "deletionTimestamp" in self._body["metadata"]:
-            await self._let_go(finalizers)
+            await let_go(self._context, self._queue, self._key, self._body, self.has_ended)
+            if FINALIZER in finalizers:
+                await self._set_finalizers([name for name in finalizers if name != FINALIZER])
             return None
         if FINALIZER not in finalizers:
             await self._set_finalizers([*finalizers, FINALIZER])
@@ -186,7 +165,7 @@ class _Pass:
                 plan = live.ledger.plan
                 await asyncio.to_thread(live.ledger.end, ending)
                 await self._queue.charge(live)
-                await _review(self._context, live, ending)
+                await review(self._context, live, ending)
         self._context.runs.close(uid)
         if self.has_ended and await self._is_intact():
             return RESYNC_SECONDS
@@ -258,12 +237,12 @@ class _Pass:
         if self._status.phase not in FINAL_PHASES and ledger.ending and ledger.ending.phase != "Completed":
             await stop_job(self._context, run)
         stop = progress.CANCELLED if run.spec.cancel else None
-        if self._status.phase not in FINAL_PHASES and (review := await _review(self._context, live, stop)):
+        if self._status.phase not in FINAL_PHASES and (held := await review(self._context, live, stop)):
             self._queue.release(self._memory.uid)
             await gate_results.publish(self._context, run, plan, {})
-            await self._report(reviewing_status(run, plan, review.reason, review.message))
-            return review.look_again
-        return await self._settle(run, plan, await self._conclusion())
+            await self._report(reviewing_status(run, plan, held.reason, held.message))
+            return held.look_again
+        return await self._settle(run, plan, await conclusion_of(self._context, self._key.namespace, self._memory.uid))
 
     async def _next_step(self, run: EvalRun, live: LiveRun) -> Ending | progress.GoOn:
         if self._status.phase in FINAL_PHASES:  # the store was restored to an earlier moment
@@ -309,10 +288,6 @@ class _Pass:
             await self._report(status)
         return step.look_again
 
-    async def _conclusion(self) -> Conclusion:
-        stored = await asyncio.to_thread(self._evidence.conclusion)
-        return stored or await self._context.workers.call(self._key.namespace, tasks.finish, self._memory.uid)
-
     async def _settle(self, run: EvalRun, plan: Plan | None, end: Conclusion | Ending) -> float:
         if isinstance(end, Conclusion):
             verdicts = {verdict.gate: verdict for verdict in end.verdicts}
@@ -340,35 +315,6 @@ class _Pass:
         }
         is_current = self._status.observed_generation == self._body["metadata"]["generation"]
         return is_current and own == {gate.name: gate.outcome for gate in self._status.gates or ()}
-
-    async def _let_go(self, finalizers: list[str]) -> None:
-        await gate_results.remove(self._context, self._key)
-        try:
-            # So that a copy of its manifest is a new run, and not a restore of this one.
-            await asyncio.to_thread(self._evidence.put, "deleted", self._body["metadata"]["deletionTimestamp"].encode())
-            if not self.has_ended and await _end_as_deleted(
-                self._context, self._queue, self._key.namespace, self._memory.uid
-            ):
-                await self._conclusion()
-        except (InputError, UnavailableError) as error:
-            # Its results stay as they are. A damaged store must not keep a namespace from going.
-            if time.time() - moment(self._body["metadata"]["deletionTimestamp"]) < LETTING_GO_SECONDS:
-                raise UnavailableError(str(error)) from None
-            log.warning("deleted without a conclusion: %s", error, extra={"object": "/".join(self._key)})
-        self._context.runs.close(self._memory.uid)
-        self._queue.release(self._memory.uid)
-        await self._outlast_candidate()
-        if FINALIZER in finalizers:
-            await self._set_finalizers([name for name in finalizers if name != FINALIZER])
-
-    async def _outlast_candidate(self) -> None:
-        """The NetworkPolicy goes with the run, and a candidate's own code may ignore SIGTERM."""
-        run = unchecked(EvalRun, self._body | {"status": None})
-        if run.spec.target.sidecar:
-            await stop_job(self._context, run)
-            until = moment(self._body["metadata"]["deletionTimestamp"]) + STOPPING_SECONDS
-            while time.time() < until and await has_live_pods(self._context, self._key, self._memory.uid):  # noqa: ASYNC110
-                await asyncio.sleep(0.5)
 
     async def _set_finalizers(self, finalizers: list[str]) -> None:
         metadata = {"finalizers": finalizers, "annotations": with_origin(self._body)}
