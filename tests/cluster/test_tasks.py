@@ -64,7 +64,7 @@ def test_helm_promotes_only_the_image_that_passed_and_so_do_the_webhooks(kube, a
     assert {argo_health(each) for each in versions} == {"Progressing", "Healthy", "Degraded"}
     metadata = kube.get("evalrun", third)["metadata"]
     assert metadata["labels"] == {"branch": "main", "evalops.io/task": "refund-agent"}
-    assert "annotations" not in metadata
+    assert metadata["annotations"].keys() == {"evalops.io/origin"}
 
     good_digest, bad_digest = pulled(kube, third), pulled(kube, second)
     unknown = "example.com/agent@sha256:" + "0" * 64

@@ -16,7 +16,7 @@ from tests.cluster.evaluations import (
     report_of,
     run,
 )
-from tests.cluster.promotion import account_config
+from tests.cluster.promotion import account_config, settled
 from tests.cluster.test_access import status_of, token_of
 from tests.cluster.test_calibration import dataset
 from tests.project import manifest
@@ -96,12 +96,14 @@ def test_restored_runs_get_their_own_evidence_back_in_its_old_order(new_namespac
     kube, model = new_namespace(), serve(COUNTING_MODEL)
     spec = model_run("any", "0")["spec"]
     candidate = spec | {"components": {"gitSha": "abc"}}
+    task = manifest("EvalTask", "task", template={"spec": spec})
     inputs = [provider(model.url), *definitions(questions(3)), dataset("hard", [{"input": "q", "expected": "other"}])]
-    kube.apply(*inputs, dataset("edited", RIGHT), run("older", **candidate), run("respecified"))
+    kube.apply(*inputs, dataset("edited", RIGHT), task, run("older", **candidate), run("respecified"))
     kube.apply(run("outdated", datasets=["edited"]))
     older, respecified, outdated = (backed_up(kube, name) for name in ("older", "respecified", "outdated"))
     kube.apply(run("newer", **candidate | {"datasets": ["hard"]}))
     newer, before = backed_up(kube, "newer"), kube.get("evalrun", "older")
+    of_task = backed_up(kube, settled(kube, "Passed")["status"]["run"]["name"])
     assert [outcome(kube, name) for name in ("older", "outdated", "newer")] == ["passed", "passed", "blocked"]
     calls = report_of(model)["calls"]
 
@@ -109,7 +111,8 @@ def test_restored_runs_get_their_own_evidence_back_in_its_old_order(new_namespac
     kube.create_namespace()
     kube.apply(newer, *inputs, dataset("edited", WRONG))
     ended(kube, "newer")
-    kube.apply(older, outdated)
+    kube.apply(older, outdated, of_task, task)
+    assert settled(kube, "Passed")["status"]["run"]["name"] == of_task["metadata"]["name"]
     assert_stalled(kube, "outdated", "CannotStart", "restored")
     after = ended(kube, "older")
     assert after["metadata"]["uid"] != before["metadata"]["uid"]

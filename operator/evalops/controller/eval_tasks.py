@@ -16,6 +16,7 @@ from evalops.controller.context import Context
 from evalops.controller.monitor_metrics import MONITORS
 from evalops.controller.objects import status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
+from evalops.controller.restores import reclaim
 from evalops.controller.task_history import has_ended, surplus
 from evalops.controller.task_inputs import UnreadyError, current_inputs, pinned_other
 from evalops.errors import InputError
@@ -105,7 +106,9 @@ class _Pass:
         memory = self._memory
         if memory.unrecorded is None or memory.unrecorded[0] != self._status.inputs_digest:
             try:
-                made = (await self._context.api.create(RUNS, self._new_run(task)))["metadata"]
+                new = self._new_run(task)
+                found = await reclaim(self._context, task, new["spec"])
+                made = (found or await self._context.api.create(RUNS, new))["metadata"]
             except ApiError as error:
                 if error.status not in (400, 403, 422):
                     raise

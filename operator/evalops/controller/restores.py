@@ -6,11 +6,12 @@ import re
 from evalops.api.base import moment
 from evalops.api.plan import Inputs, Plan
 from evalops.api.run import EvalRun
+from evalops.api.task import TASK_LABEL, EvalTask
 from evalops.controller import progress, tasks
 from evalops.controller.context import Context
 from evalops.controller.references import call_with_references
 from evalops.errors import InputError
-from evalops.kube.api import Body, Collection
+from evalops.kube.api import Body, Collection, owner_reference
 from evalops.lifecycle.quotas import ADMISSION
 from evalops.planning.resolve import UnresolvedError, resolve
 from evalops.store.evidence import Evidence, RunEvidence
@@ -18,6 +19,7 @@ from evalops.store.expiry import EXPIRED
 
 ORIGIN = "evalops.io/origin"  # an annotation: the first UID that the object had
 DELETED = "deleted"  # in a run's folder: its object's deletionTimestamp
+_RUNS = Collection.of(EvalRun)
 _NAMESPACES = Collection("v1", "namespaces")
 _MEASUREMENTS = ("work/", "results/", "reviews/", "image.json")
 # Approvals were given to another GateResult, and the run's cost has been charged.
@@ -49,6 +51,27 @@ async def restore(context: Context, run: EvalRun) -> bool | tasks.Waiting:
         )
     await asyncio.to_thread(_inherit, evidence, run, plan)
     return True
+
+
+async def reclaim(context: Context, task: EvalTask, spec: Body) -> Body | None:
+    """Gives a restored task its last run again, if that was restored before it and has the spec that it would run."""
+    namespace = task.metadata.namespace
+    orphans = {
+        run["metadata"]["name"]: run
+        for run in await context.api.items(_RUNS, namespace, labelSelector=f"{TASK_LABEL}={task.name}")
+        if with_origin(run)[ORIGIN] != run["metadata"]["uid"] and not run["metadata"].get("ownerReferences")
+    }
+    last = await asyncio.to_thread(_last_run, context.evidence(namespace), task.name) if orphans else None
+    if not last or last.started_at > (task.metadata.creation_timestamp or ""):
+        return None
+    if (run := orphans.get(last.run.name)) is None or run["spec"] != spec:
+        return None
+    return await context.api.patch(_RUNS, run, {"metadata": {"ownerReferences": [owner_reference(task)]}})
+
+
+def _last_run(evidence: Evidence, task: str) -> Plan | None:
+    plans = (evidence.run(uid).plan() for uid in evidence.run_uids())
+    return next((plan for plan in plans if plan and plan.run.labels.get(TASK_LABEL) == task), None)
 
 
 def _former_self(evidence: Evidence, run: EvalRun, origin: str, namespace_made: float) -> Plan | None:
