@@ -99,6 +99,8 @@ def test_prometheus_objects_are_made_only_where_their_kinds_exist():
     assert monitor["spec"]["selector"]["matchLabels"] == service["metadata"]["labels"]
     assert monitor["spec"]["endpoints"][0]["port"] in [port["name"] for port in service["spec"]["ports"]]
     assert objects["PrometheusRule", None, "evalops"]["spec"]["groups"][0]["rules"] == RULES
+    monitors = objects["PrometheusRule", None, "evalops-monitors"]["spec"]["groups"][0]["rules"]
+    assert "EvalopsMonitorRed" in [rule["alert"] for rule in monitors]
     assert json.loads(objects["ConfigMap", None, "evalops-dashboard"]["data"]["evalops.json"])["panels"]
 
 

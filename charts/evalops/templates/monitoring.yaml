@@ -18,13 +18,15 @@ spec:
     - {port: metrics, path: /metrics, interval: 30s}
 {{- end }}
 {{- if and .Values.monitoring.rules (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/PrometheusRule") }}
+{{- range $name, $file := dict "evalops" "alerts.yaml" "evalops-monitors" "monitor-alerts.yaml" }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: evalops
-  labels: {{- include "evalops.monitoringLabels" . | nindent 4 }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  name: {{ $name }}
+  labels: {{- include "evalops.monitoringLabels" $ | nindent 4 }}
+spec: {{- $.Files.Get (print "files/" $file) | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- if .Values.monitoring.dashboard }}
 ---
