@@ -34,7 +34,7 @@ def review(sitting, reviewer, labels, made=None, **fields):
     return Review(metadata=metadata, spec=ReviewSpec(reviewer=reviewer, labels=labels, **fields))
 
 
-@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("count", [1, 2, 3, 4])
 def test_an_answer_takes_enough_distinct_people_and_each_one_s_first_word(project, count):
     sitting, chance = sitting_of(project, count), random.Random(count)
     for _ in range(200):
@@ -48,7 +48,9 @@ def test_an_answer_takes_enough_distinct_people_and_each_one_s_first_word(projec
             for case, passed in labels:
                 first_words[case].setdefault(who, passed)
         for place, words in enumerate(list(each.values()) for each in first_words.values()):
-            expected = words[count - 1 : count] if len(set(words[:count])) == 1 else words[count : count + 1]
+            heard = words[: count + 1]
+            majority = [heard.count(True) > heard.count(False)] if len(heard) > count else []
+            expected = words[count - 1 : count] if len(set(words[:count])) == 1 else majority
             assert [tally.verdict(place)] == (expected or [None])
             assert (place in blind.settled, blind.votes[place]) == (bool(expected), [])
 
@@ -97,3 +99,15 @@ def test_too_much_to_review_fails_the_run(project, monkeypatch):
     monkeypatch.setattr(sittings, "MAX_QUESTIONS", 2)
     ran = project.run(reviewed())
     assert (ran.code, ran.status["phase"], ran.status["conditions"][0]["reason"]) == (3, "Failed", "TooMuchToReview")
+
+
+@pytest.mark.parametrize("votes", ["FFFPP", "PFFP"])
+def test_a_last_pass_does_not_hide_a_critical_failure(project, votes):
+    sitting = sitting_of(project, len(votes) - 1)
+    tally = sitting.tally
+    tally.questions = [each.model_copy(update={"critical": True}) for each in tally.questions]
+    for who, vote in enumerate(votes):
+        ballot = tally.ballot(review(sitting, f"reviewer-{who}", [("a", vote == "P")]), verified=True)
+        before = tally.fails_critically(ballot)
+        tally.add(ballot)
+    assert (tally.verdict(0), before, tally.fails_critically(ballot)) == (False, True, True)

@@ -109,3 +109,62 @@ def test_mistakes_are_named(project, export, message):
 def test_an_export_with_no_format_is_recognised(project):
     ran = project.cli("dataset", "show", project.write("traces.json", json.dumps(request(exchange(1)))))
     assert "format to otlp" in ran.err
+
+
+CALL = {"type": "tool_use", "id": "1", "name": "erase", "input": {}}
+FAILED = {"status": {"code": 2}}
+
+
+def replying(operation, *content):
+    messages = json.dumps([{"role": "assistant", "content": list(content)}])
+    return {"gen_ai.operation.name": operation, "gen_ai.output.messages": messages}
+
+
+@pytest.mark.parametrize(
+    ("spans", "names"),
+    [
+        ([chat(2, 1, said="ok")], []),
+        (
+            [
+                span(1, 3, {"gen_ai.operation.name": "chat", "gen_ai.output.messages": '[{"ro'}, 1),
+                chat(2, 1, said="ok"),
+            ],
+            None,
+        ),
+        ([span(1, 2, {"openinference.span.kind": "AGENT"}, 1)], None),
+        ([span(1, 2, replying("chat", {"type": "text", "text": "ok"}, {"type": "mcp_tool_use"}), 1)], None),
+        ([span(1, 2, replying("chat", CALL), 1)], ["erase"]),
+        ([span(1, 2, replying("invoke_agent", CALL), 1)], ["erase"]),
+        ([span(1, 2, replying("invoke_agent", CALL), 1), tool(1, 3, "erase", parent=2)], ["erase"]),
+        ([chat(2, 1, said="ok"), span(1, 3, {"gen_ai.tool.name": "erase"}, 1)], ["erase"]),
+    ],
+)
+def test_no_call_is_claimed_only_where_every_reply_shows_none(project, spans, names):
+    (case,) = cases(project, request(exchange(1), *spans))
+    calls = case["trace"].get("toolCalls")
+    assert (calls and [call["name"] for call in calls]) == names
+
+
+def test_content_blocks_give_their_text(project):
+    (case,) = cases(project, request(span(1, 1, replying("chat", {"type": "text", "text": "ok"}, CALL))))
+    assert case["output"] == "ok"
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        [span(1, 1), chat(2, 1, said="fine", ago=9), chat(3, 1, **FAILED)],
+        [span(1, 1), chat(2, 1, said="fine", ago=9), chat(3, 1)],
+        [chat(2, 1, said="fine")],
+        [span(1, 1, {"evalops.scenario": "refund"}, **FAILED), span(2, 1, **FAILED)],
+    ],
+)
+def test_a_request_that_got_no_answer_is_a_case_with_none(project, spans):
+    (case,) = cases(project, request(*spans))
+    assert ("output" in case, "messages" in case.get("trace", {})) == (False, False)
+
+
+def test_an_earlier_reply_does_not_answer_the_last_question(project):
+    said = [{"role": role, "content": "fine"} for role in ("user", "assistant", "user")]
+    rows = [{"id": "a", "input": "q", "trace": {"messages": said}}]
+    assert project.run(evaluation(rows, [{"type": "contains", "value": "fine"}])).verdict["outcome"] != "passed"

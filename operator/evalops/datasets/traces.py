@@ -11,6 +11,7 @@ from evalops.text import quote
 _TRACE_FIELDS = {name.replace("_", ""): name for name in Trace.__struct_fields__}
 _ABOUT_TOOLS = re.compile("tool|function", re.IGNORECASE)
 _KNOWN_KEYS = {"tool_calls", "toolCalls", "function_call", "tool_call_id", "tools"}
+_EPISODE_END = "###STOP###"  # with which tau-bench's simulated user leaves, expecting no answer
 _INPUT_TOKENS = ("inputTokens", "input_tokens", "prompt_tokens", "promptTokens")
 _OUTPUT_TOKENS = ("outputTokens", "output_tokens", "completion_tokens", "completionTokens")
 # Anthropic counts these beside `input_tokens`, where OpenAI counts them within.
@@ -38,15 +39,15 @@ def read_trace(value: Any) -> Trace:
                 raise ValueError(f"a chat message is an object with a role, not {quote(message)}")
     if trace.tool_calls is not None:
         trace.tool_calls = [_tool_call(call) for call in _listed(trace.tool_calls, "toolCalls")]
-    elif trace.messages and not any(map(_hides_calls, trace.messages)):
+    elif trace.messages and not any(map(hides_calls, trace.messages)):
         trace.tool_calls = _calls_in(trace.messages)
     return trace
 
 
 def last_reply(messages: list[dict[str, Any]]) -> str | None:
     """What the assistant last said in answer to the user. An earlier turn's words are no answer to a later one."""
-    if messages and messages[-1]["role"] == "user" and isinstance(messages[-1].get("content"), str):
-        messages = messages[:-1]  # a simulated user has the last word, to end the episode
+    if messages and messages[-1]["role"] == "user" and _EPISODE_END in str(messages[-1].get("content")):
+        messages = messages[:-1]
     for message in reversed(messages):
         content, blocks = message.get("content"), _blocks(message.get("content"))
         if message["role"] == "user" and not any(block.get("type") == "tool_result" for block in blocks):
@@ -61,7 +62,7 @@ def _blocks(content: Any) -> list[dict[str, Any]]:
     return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
 
 
-def _hides_calls(message: dict[str, Any]) -> bool:
+def hides_calls(message: dict[str, Any]) -> bool:
     """Whether it has calls in a form that is not read here. They are then unknown, which differs from none."""
     if message["role"] in ("tool", "function"):
         return False

@@ -46,10 +46,10 @@ def questions_in(results: Iterable[Result], plan: Plan) -> Iterator[Question]:
 
 
 def verdict_of(votes: Sequence[Vote], count: int) -> bool | None:
-    """The first `count` votes if they agree, or else the next one. None until there are enough."""
+    """The first `count` votes if they agree, or else the majority with one more; a tie fails. None until then."""
     if len(votes) >= count and len({vote.passed for vote in votes[:count]}) == 1:
         return votes[0].passed
-    return votes[count].passed if len(votes) > count else None
+    return 2 * sum(vote.passed for vote in votes[: count + 1]) > count + 1 if len(votes) > count else None
 
 
 class Tally:
@@ -151,9 +151,13 @@ class Tally:
         )
 
     def fails_critically(self, ballot: Ballot) -> bool:
-        """A vote that settles an answer always has the verdict."""
+        """Whether it settles a critical answer as failed, be it added yet or not."""
         cast = zip(ballot.questions, ballot.votes, strict=True)
-        return any(place in ballot.settled and self.questions[place].critical and not v.passed for place, v in cast)
+        return any(
+            verdict_of([*self.votes[place], vote], self.count(place)) is False
+            for place, vote in cast
+            if place in ballot.settled and self.questions[place].critical
+        )
 
     def has_standing_critical_vote(self) -> bool:
         """Whether someone failed a critical answer, and nobody overruled them."""

@@ -1,14 +1,16 @@
 """One trace's spans as a dataset's row. The order in which they come, and repeats of them, make no difference."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from evalops.datasets.traces import last_reply
 from evalops.traces.conventions import AMOUNTS, Step, first, number, parsed
 from evalops.traces.spans import Span, highest
 
 Row = dict[str, Any]
 
+NO_INPUT = "(this trace has no recorded input)"
 _FEEDBACK_EVENT, _FEEDBACK_NAME = "gen_ai.evaluation.result", "user_feedback"
 _OWN_METADATA = "evalops.metadata."
 _RESOURCE = {"service": "service.name", "version": "service.version", "environment": "deployment.environment.name"}
@@ -34,6 +36,19 @@ class _Tree:
                 self.downwards.update(dict.fromkeys(self.children[step], step))
                 pending += self.children[step]
         self.root = self.tops[0]
+
+    def wraps_model(self, step: Step) -> bool:
+        return any(child.kind == "model" for child in self.children[step])
+
+    def lacks_root(self) -> bool:
+        """Whether it has only steps on the way to an answer, and not the request that they served."""
+        orphaned = all(top.span.parent and not top.span.remote for top in self.tops)
+        return orphaned and any(top.kind in ("model", "tool") for top in self.tops)
+
+    def is_failed_request(self) -> bool:
+        """One that crashed before any model call is still the application's if it is marked for evaluation."""
+        keys = (key for step in self.steps for key in (*step.fields, *step.span.resource))
+        return self.root.span.error is not None and any(key.startswith("evalops.") for key in keys)
 
     def stated(self, name: str) -> Any:
         return next((value for step in self.downwards if (value := step.span.stated(name)) is not None), None)
@@ -66,13 +81,15 @@ def _tool_calls(tree: _Tree, models: list[Step]) -> list[Row] | None:
         if not (parent and parent.kind == "tool" and parent.tool_call()["name"] == call["name"]):
             calls.append((step.span.start, call))
             unclaimed[call["name"]].append((step.call_id, call))
-    if not calls and models and not any(step.outputs for step in models):
+    agents = [step for step in tree.steps if step.kind is None and step.asked]
+    witnesses = [step for step in models if step.outputs or not tree.wraps_model(step)] + agents
+    if not calls and not (witnesses and all(step.shows_calls for step in witnesses)):
         return None
     results = {str(said.get("tool_call_id")): said["content"] for step in models for said in step.inputs}
     for step in models:
         if any(child.kind == "model" and child.outputs for child in tree.children[step]):
             continue
-        for asked in (asked for message in step.outputs for asked in message.get("tool_calls", ())):
+        for asked in step.asked:
             name, spans = asked["function"]["name"], unclaimed[asked["function"]["name"]]
             if spans:
                 call = spans.pop(next((n for n, each in enumerate(spans[:64]) if each[0] == asked["id"]), 0))[1]
@@ -82,6 +99,18 @@ def _tool_calls(tree: _Tree, models: list[Step]) -> list[Row] | None:
                 call["arguments"] = parsed(asked["function"]["arguments"])
             if call["result"] is None and asked["id"] is not None:
                 call["result"] = parsed(results.get(str(asked["id"])))
+    known = Counter(call["name"] for _, call in calls)
+    for step in agents:  # an agent's messages repeat the calls below it, so only those beyond them are new
+        repeated: Counter[str] = Counter()
+        answers = {
+            said["tool_call_id"]: said["content"] for said in step.outputs if type(said.get("tool_call_id")) is str
+        }
+        for asked in step.asked:
+            repeated[name := asked["function"]["name"]] += 1
+            if repeated[name] > known[name]:
+                known[name] += 1
+                arguments, result = parsed(asked["function"]["arguments"]), parsed(answers.get(str(asked["id"])))
+                calls.append((step.span.end, {"name": name, "arguments": arguments, "result": result}))
     return [call for _, call in sorted(calls, key=lambda timed: timed[0])]
 
 
@@ -90,15 +119,20 @@ def _retrieved(tree: _Tree) -> list[Row] | None:
     return None if not found or None in found else [document for each in found for document in each or ()]
 
 
+def ratings(span: Span) -> list[float | None]:
+    """The feedback that it brings, with None for any that is not from 0 to 1."""
+    given = [span.attributes.get("evalops.feedback")]
+    for event in span.events:
+        if event.name == _FEEDBACK_EVENT and event.attributes.get("gen_ai.evaluation.name") == _FEEDBACK_NAME:
+            given.append(event.attributes.get("gen_ai.evaluation.score.value"))
+    scores = (number(value) for value in given if value is not None)
+    return [score if score is not None and score <= 1 else None for score in scores]
+
+
 def _feedback(tree: _Tree) -> float | None:
-    """The latest, from 0 to 1."""
-    given = []
-    for step in tree.steps:
-        given.append(step.fields.get("evalops.feedback"))
-        for event in step.span.events:
-            if event.name == _FEEDBACK_EVENT and event.attributes.get("gen_ai.evaluation.name") == _FEEDBACK_NAME:
-                given.append(event.attributes.get("gen_ai.evaluation.score.value"))
-    return next((score for score in map(number, reversed(given)) if score is not None and score <= 1), None)
+    """The latest."""
+    given = [score for step in tree.steps for score in ratings(step.span)]
+    return given[-1] if given and None not in given else None
 
 
 def _metadata(tree: _Tree, models: list[Step]) -> Row:
@@ -131,14 +165,20 @@ def _exchange(tree: _Tree, models: list[Step]) -> tuple[Any, str | None, list[Ro
     question = opening.question() if root.question() is None else root.question()
     if root.reply() is None and root.span.error is not None:  # what a model said on the way was never the answer
         return question, None, None
-    reply = closing.reply() if root.reply() is None else root.reply()
-    return question, reply, (closing.inputs + closing.outputs) or None
+    reply, messages = root.reply(), closing.inputs + closing.outputs
+    if reply is None:
+        calls = [step for step in models if step.outputs or step.span.error is not None or not tree.wraps_model(step)]
+        final = max(calls, key=lambda step: (step.span.end, bool(step.outputs)), default=closing)
+        reply = final.reply() if final.span.error is None else None
+    if reply is None and last_reply(messages) is not None:  # or earlier words would be scored as the answer
+        messages = []
+    return question, reply, messages or None
 
 
 def row_of(spans: Iterable[Span], is_whole: bool = True) -> Row | None:
     """None for a trace that has nothing to do with a model, such as a health check's."""
     tree = _Tree(spans)
-    if is_whole and not any(step.is_generative for step in tree.steps):
+    if is_whole and not any(step.is_generative for step in tree.steps) and not tree.is_failed_request():
         return None
     models = [step for step in tree.steps if step.kind == "model"]
     question, reply, messages = _exchange(tree, models)
@@ -151,8 +191,9 @@ def row_of(spans: Iterable[Span], is_whole: bool = True) -> Row | None:
         "scenario": None if scenario is None else str(scenario),
         "metadata": _metadata(tree, models),
     }
-    if not is_whole:  # with no answer, it counts as unknown
-        return _present(row | {"input": question or "(part of this trace was not stored)"})
+    crashed = root.error is not None and reply is None and not any(step.kind for step in tree.steps)
+    if not is_whole or crashed or tree.lacks_root():  # with no answer, it counts as unknown
+        return _present(row | {"input": question or NO_INPUT})
     totals = {name: total for name in AMOUNTS if (total := _total(tree, name)) is not None}
     timed = [root] if not root.parent else [top.span for top in tree.tops]
     start, end = min(span.start for span in timed), max(span.end for span in timed)

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from evalops.datasets.traces import hides_calls
 from evalops.text import as_text
 from evalops.traces.spans import Span
 
@@ -24,6 +25,8 @@ _AMOUNTS = {
     "cost": ("gen_ai.usage.cost", "llm.cost.total", "operation.cost"),
 }
 AMOUNTS = tuple(_AMOUNTS)
+_TEXTS, _CALLS = ("text", "input_text", "output_text"), ("tool_call", "server_tool_call", "tool_use", "server_tool_use")
+_RESULTS = ("tool_call_response", "tool_result")
 _INDEXED = re.compile(r"(\d{1,9})\.(.+)", re.ASCII)
 
 
@@ -71,19 +74,34 @@ def _message(role: Any, texts: list[Any], calls: list[tuple[Any, Any, Any]], ans
     return message if answers is None else message | {"tool_call_id": answers}
 
 
+def _blocks(content: Any) -> list[dict[str, Any]]:
+    """Content as a list of typed blocks. JSON text is the model's own answer, unless it holds a call."""
+    if not isinstance(content, str):
+        return [block for block in _objects(content) if "type" in block]
+    blocks = _objects(parsed(content)) if "tool_use" in content else []
+    return blocks if any(block.get("type") == "tool_use" for block in blocks) else []
+
+
+def _has_unread_calls(given: dict[str, Any]) -> bool:
+    parts = _objects(given.get("parts")) + _blocks(given.get("content"))
+    unread = [part for part in parts if part.get("type") not in (*_TEXTS, *_CALLS, *_RESULTS)]
+    return hides_calls(given | {"role": given.get("role"), "content": None, "parts": unread})
+
+
 def _of_parts(given: dict[str, Any], role: str) -> list[Message]:
-    texts, calls, messages = [given.get("content")], [], []
-    for part in _objects(given.get("parts")):
-        match part.get("type"):
-            case "text":
-                texts.append(first(part, "content", "text"))
-            case "tool_call" | "server_tool_call":
-                calls.append((part.get("id"), part.get("name"), part.get("arguments")))
-            case "tool_call_response":
-                messages.append(_message("tool", [first(part, "response", "result")], [], part.get("id")))
+    blocks = _blocks(given.get("content"))
+    texts, calls, messages = [None if blocks else given.get("content")], [], []
+    for part in _objects(given.get("parts")) + blocks:
+        if (kind := part.get("type")) in _TEXTS:
+            texts.append(first(part, "content", "text"))
+        elif kind in _CALLS:
+            calls.append((part.get("id"), part.get("name"), first(part, "arguments", "input")))
+        elif kind in _RESULTS:
+            result = first(part, "response", "result", "content")
+            messages.append(_message("tool", [result], [], first(part, "id", "tool_use_id")))
     calls += [
         (call.get("id"), function.get("name"), function.get("arguments"))
-        for call in _objects(given.get("tool_calls"))
+        for call in _objects(first(given, "tool_calls", "toolCalls")) + _objects([given.get("function_call")])
         for function in _objects([call.get("function", call)])
     ]
     own = _message(given.get("role") or role, texts, calls, given.get("tool_call_id"))
@@ -97,7 +115,9 @@ def _of_indexed(given: dict[str, Any], role: str) -> Message:
     ]
     if name := first(given, "function_call_name", "function_call.name"):
         calls.append((None, name, first(given, "function_call_arguments_json", "function_call.arguments")))
-    parts = [part.get("text") for part in _indexed(given, "contents", "message_content.")]
+    blocks = _indexed(given, "contents", "message_content.") or _blocks(given.get("content"))
+    calls = calls or [(b.get("id"), b.get("name"), b.get("input")) for b in blocks if b.get("type") in _CALLS]
+    parts = [block.get("text") for block in blocks]
     return _message(given.get("role") or role, parts or [given.get("content")], calls, given.get("tool_call_id"))
 
 
@@ -111,9 +131,12 @@ class Step:
             if event.name == _DETAILS:
                 self.fields = fields = event.attributes | fields
         self.is_generative = any(key.startswith(_OURS) for key in fields)
+        self._hides_calls = False
         self.inputs, self.outputs = self._messages("input", "user"), self._messages("output", "assistant")
         declared = first(fields, "openinference.span.kind", "gen_ai.operation.name")
         names_model = first(fields, "gen_ai.request.model", "gen_ai.response.model", "llm.model_name")
+        if declared is None and fields.get("gen_ai.tool.name") and not self.outputs:
+            declared = "execute_tool"
         is_call = declared is None and (names_model or self.inputs or self.outputs)
         self.kind = "model" if is_call else _KINDS.get(str(declared))
 
@@ -121,10 +144,21 @@ class Step:
         if not self.is_generative:
             return []
         if given := _objects(parsed(self.fields.get(f"gen_ai.{side}.messages"))):
+            self._hides_calls = side == "output" and any(map(_has_unread_calls, given))
             return [message for each in given for message in _of_parts(each, role)]
         older, inference = _SIDES[side]
         indexed = _indexed(self.fields, older) or _indexed(self.fields, inference, "message.")
         return [_of_indexed(each, role) for each in indexed]
+
+    @property
+    def asked(self) -> list[dict[str, Any]]:
+        """The tool calls in its output."""
+        return [call for message in self.outputs for call in message.get("tool_calls", ())]
+
+    @property
+    def shows_calls(self) -> bool:
+        """Whether its reply was recorded so that any call in it is in `asked`."""
+        return not self._hides_calls and any(m["content"] is not None or "tool_calls" in m for m in self.outputs)
 
     def amount(self, name: str) -> float | None:
         return number(first(self.fields, *_AMOUNTS[name]))
