@@ -46,6 +46,11 @@ def _is_random(text: str) -> bool:
     return not text.islower() or any(map(str.isdigit, text))
 
 
+def _is_password(text: str) -> bool:
+    """Tells one from what stands for it in instructions, such as ${DB_PASSWORD}."""
+    return not re.fullmatch(r"(?i:(?:your|my|db)?[-_]?pass(?:word)?|x+)|\*+|\.+|\$[A-Z_]+|\$?[{\[(].*|%s", text)
+
+
 _IBAN_LENGTHS = {
     15: "NO",
     16: "BE",
@@ -71,6 +76,7 @@ _IBANS = "|".join(
 _KEYS = (
     r"sk-[\w-]{20,300}|[sr]k_(?:live|test)_\w{16,300}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|gh[pousr]_\w{30,300}"
     r"|github_pat_\w{30,300}|glpat-[\w-]{20,300}|xox[abeprs]-[\w-]{10,300}|hf_[A-Za-z0-9]{30,300}"
+    r"|(?:gsk_|xai-)[A-Za-z0-9]{30,300}|ya29\.[\w-][\w.-]{20,}+"
 )
 
 
@@ -92,21 +98,32 @@ def _number(kind: str, pattern: str, confirm: Callable[[str], bool] = bool) -> _
 
 _CARD, _ID, _PHONE, _KEY = "card number", "national id", "phone number", "API key"
 _LETTERS = r"\u00c0-\u024f\u0370-\u052f"  # accented Latin, Greek and Cyrillic, which put spaces between words
-_EMAIL = _shape(
-    "e-mail address",
-    rf"(?<![\w{_LETTERS}.%+-])([\w{_LETTERS}.%+-]++@(?![23]x\.(?:png|jpe?g|webp)\b)"
-    rf"(?:[A-Za-z0-9{_LETTERS}-]{{1,63}}+\.){{1,8}}[A-Za-z]{{2,24}})",
+_DOMAIN = rf"@(?![23]x\.(?:png|jpe?g|webp)\b)(?:[A-Za-z0-9{_LETTERS}-]{{1,63}}+\.){{1,8}}[A-Za-z]{{2,24}}"
+_EMAIL = _shape("e-mail address", rf"(?<![\w{_LETTERS}.%+-])([\w{_LETTERS}.%+-]++{_DOMAIN})")
+_WITH_AT = (
+    _shape(_KEY, r"""://[^\s:/@"]{0,128}+:([^\s/?"<>]{1,256})@(?=[\w\[])""", _is_password),
+    _EMAIL,
+    # No space shows where a Chinese name begins, so it is taken to be short.
+    _shape(_EMAIL.kind, rf"([\u3400-\u9fff]{{1,8}}+{_DOMAIN})"),
 )
+_GAP = r"(?:[.-]| - |[ \r\n]{1,2})"
 _SECRETS = (
     _shape(_KEY, rf"(?<![A-Za-z0-9])({_KEYS})", _is_random),
     _shape(_KEY, r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+)"),
     _shape(_KEY, r"\bBearer ([\w.~+/-]{20,}+=*+)", _has_digits(1, 10_000)),
-    _shape(_KEY, r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s]*+)"),
+    _shape(
+        _KEY,
+        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
+        r"(?:\s*+(?:Proc-Type|DEK-Info): ?[\w,-]{1,100}+){0,2}[A-Za-z0-9+/=\s]*+)",
+    ),
 )
 _NUMBERS = (
     _number("IBAN", rf"(?=[A-Za-z]{{2}}\d\d)(?i:{_IBANS})", _iban),
     _number(_CARD, r"[2-6]\d{12,18}|[2-6]\d{3}(?:(?:[ .-]\d{4}){3}|[ .-]\d{6}[ .-]\d{4,5})", _luhn),
     _number(_CARD, r"[2-6]\d{3}(?:[ -]\d{4}){3}[ -]\d{3}", _luhn),
+    # Tables and lists are spaced like this too, so it must begin as a large issuer's cards do.
+    _number(_CARD, rf"(?=4|5[1-5]|2[2-7]|35|6[025])\d{{4}}(?:{_GAP}\d{{4}}){{3}}", _luhn),
+    _number(_CARD, rf"3[47]\d\d{_GAP}\d{{6}}{_GAP}\d{{5}}", _luhn),
     _number(_ID, r"(?!000|666|9)\d{3}(?:-(?!00)\d\d-| (?!00)\d\d )(?!0000)\d{4}"),  # United States
     _number(_ID, r"[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z] ?\d\d ?\d\d ?\d\d ?[A-D]"),  # United Kingdom
     _number(_ID, r"[1-9]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]", _chinese_id),
@@ -115,6 +132,12 @@ _NUMBERS = (
     _shape(_PHONE, r"(?<![\w+])(\+[1-9](?:[ ().-]{0,2}\d){7,14})(?!\d)", lambda text: text.count(".") != 1),
     _number(_PHONE, r"(?:\([2-9]\d\d\)[ -]?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}"),  # North America
     _number(_PHONE, r"\(?0[1-9]\d{0,3}\)?[ -]\d{3,8}(?:[ -]\d{3,4})?|0[1-9](?:[ .]\d\d){4}", _has_digits(10, 12)),
+    _number(_PHONE, r"\([2-9]\d\d\) ?[2-9]\d{6}"),
+    _shape(
+        _PHONE,
+        r"(?i:\b(?:my|his|her) (?:cell |contact )?number(?: is|:)|\b(?:reach|text|contact) (?:me|us|him|her) (?:at|on))"
+        r" {1,2}(?!\d{4}-\d\d-\d\d)(\d(?:[ -]?\d){9,14})(?!\d)",
+    ),
     _number(_PHONE, r"1[3-9]\d(?:[ -]?\d{4}){2}"),  # Chinese mobiles
     _shape(
         _PHONE,
@@ -127,11 +150,15 @@ TRACED = "[redacted {}]"  # what stands for a sighting in a stored trace
 _TRACED = tuple(
     _shape(kind, f"({re.escape(TRACED.format(kind))})") for kind in (_EMAIL.kind, "IBAN", _CARD, _ID, _PHONE, _KEY)
 )
-_KEY_STARTS = r"sk-|[sr]k_[lt]|AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|eyJ|Bearer |-----BEGIN"
+_KEY_STARTS = (
+    r"sk-|[sr]k_[lt]|AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|gsk_|xai-|ya29\."
+    r"|eyJ|Bearer |-----BEGIN"
+)
 # For RE2. Text that does not match has no sighting, other than those of _TRACED.
 HINT = rf"@|{_KEY_STARTS}|" + r"\d(?:(?:[ ().-]|\\[nrt]|[^\x00-\x7f]){0,2}\d){5}|[\x{ff01}-\x{ff5e}\x{2010}-\x{2013}]"
+HINT += r"|\d{4}(?:[ \r\n-]|\\[nrt]|[^\x00-\x7f]){1,3}\d{4}"
 _SOME_KEY = re.compile(_KEY_STARTS)
-_SOME_NUMBER = re.compile(r"\d(?:[ ().-]{0,2}\d){5}", re.ASCII)  # every one of _NUMBERS has it
+_SOME_NUMBER = re.compile(r"\d(?:[ ().-]{0,2}\d){5}|\d{4}[ \r\n-]{1,3}\d{4}", re.ASCII)  # every one of _NUMBERS has it
 
 _ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")
 
@@ -147,7 +174,7 @@ def find_pii(text: str) -> Iterator[Sighting]:
     if "\\" in text:  # in JSON, the letters of an escape would join the value after it
         text = _ESCAPE.sub(lambda escape: " " * len(escape[0]), text)
     shapes = (
-        *([_EMAIL] if "@" in text else ()),
+        *(_WITH_AT if "@" in text else ()),
         *(_SECRETS if _SOME_KEY.search(text) else ()),
         *(_NUMBERS if _SOME_NUMBER.search(text) else ()),
         *(_TRACED if "[redacted " in text else ()),
