@@ -209,3 +209,14 @@ def test_the_manual_s_commands_work(project):
     project.write("answers.csv", as_csv(filled(sheet(project), PASSES)))
     run_commands(project, "\n".join(others))
     assert project.cli("validate", "tone-labels.yaml").code == 0
+
+
+def test_a_report_compares_no_run_that_is_in_review(project):
+    project.run(reviewed(), "--set", "metadata.name=before")
+    label(project, PASSES, run="before")
+    project.run(reviewed())
+    assert '"comparison":null' in project.cli(
+        "report", "candidate", "--format", "json", "--baseline", "before"
+    ).out.replace(" ", "")
+    refused = project.cli("report", "before", "--baseline", "candidate")
+    assert (refused.code, "is in review" in refused.err) == (2, True)

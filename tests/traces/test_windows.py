@@ -7,6 +7,7 @@ from unittest import mock
 
 import pytest
 
+from evalops.api.base import moment
 from evalops.store import open_store
 from evalops.traces.archive import Archive
 from evalops.traces.intake import Export, Intake
@@ -135,6 +136,54 @@ def test_failures_are_promoted_approved_fixed_and_come_back(project):
     expected |= {"grave": "came back", "second": "fixed"}
     assert release("'no' if input == 'grave' else 'fine'") == (1, expected)
     assert "1 came back, 0 still failing, 0 unknown, 2 fixed" in project.cli("dataset", "failures", "candidate").out
+    assert project.cli("export", "candidate", "--output", "binder").code == 0
+    assert "| came back since `candidate` |" in project.cli("report", "candidate", "--format", "markdown").out
+    counts = '"counts":{"came back":1,"still failing":0,"unknown":0,"fixed":2}'
+    assert counts in (project.folder / "binder/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("check", "own", "standing"),
+    [
+        ({"type": "contains", "value": "no"}, {}, "unknown"),
+        ({"type": "contains", "value": "no"}, {"expected": "fine", "checks": [FINE]}, "unknown"),
+        ({"type": "equals"}, {"expected": "no"}, "fixed"),
+        ({"type": "contains", "value": "{{ expected }}"}, {"expected": "no"}, "fixed"),
+        ({"type": "fromCase"}, {"checks": [{"type": "contains", "value": "no"}]}, "fixed"),
+    ],
+)
+def test_a_failure_is_fixed_only_if_something_tested_it_again(project, check, own, standing):
+    row = {"id": "a", "input": "q", "output": "no", "metadata": {"promoted": {"evaluators": ["other"]}}, **own}
+    assert project.run(evaluation([row], [check])).code == 0
+    assert f"1 {standing}" in project.cli("dataset", "failures", "candidate").out
+
+
+def test_a_request_that_crashed_is_promoted_and_other_errors_are_counted(project):
+    crashed = span(1, 1, {"input.value": "boom"}, status={"code": 2})
+    receive(project, crashed, span(2, 1, {"evalops.risk": "high"}, status={"code": 2}), tool(3, 2, "orphan", ago=700))
+    assert project.run(monitor()).verdict["outcome"] == "error"
+    out = project.cli("dataset", "promote", "candidate").out
+    assert ("1 failure of measurement" in out, "1 failure with no recorded input" in out) == (True, True)
+    assert json.loads((project.folder / "promoted.jsonl").read_text())["input"] == "boom"
+
+
+@pytest.mark.parametrize(("given", "mean"), [((0, 1, 1, 1), 0.75), ((-1, 1, -1), None)])
+def test_feedback_on_another_scale_is_unknown(project, given, mean):
+    receive(project, *(exchange(n, attributes={"evalops.feedback": each}) for n, each in enumerate(given, 1)))
+    project.run(monitor())
+    (plan,) = (project.folder / ".evalops").rglob("plan.json")
+    assert json.loads(plan.read_text())["inputs"]["datasets"][0]["window"].get("feedback") == mean
+
+
+def test_the_report_and_the_memo_state_the_window(project):
+    receive(project, exchange(1))
+    project.run(monitor())
+    (window,) = json.loads(project.cli("report", "candidate", "--format", "json").out)["windows"]
+    assert moment(window["end"]) - moment(window["start"]) == HOUR
+    project.cli("export", "candidate", "--output", "binder")
+    stated = "from {start} to {end}".format(**window)
+    assert stated in project.cli("report", "candidate", "--format", "markdown").out
+    assert stated in (project.folder / "binder/memo.md").read_text()
 
 
 def test_odd_attributes_stop_no_run(project):

@@ -49,6 +49,7 @@ def _fill(run: Subject, draft: Path) -> None:
     # From the copy, so that what people read is drawn from the very files that are bound.
     copy = Subject.of(Evidence(DirectoryStore(draft), EVIDENCE).run(plan.run.uid))
     survey = Survey(copy, copy.baseline())
+    survey.evidence = evidence  # only the store can tell that a past failure came back
     cover = Cover(
         run=plan.run.name, uid=plan.run.uid, namespace=evidence.path, exported_at=timestamp(), evalops=__version__
     )

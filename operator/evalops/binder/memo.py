@@ -8,7 +8,15 @@ from evalops.api.plan import PinnedEvaluator, Plan
 from evalops.binder.checksums import UNSIGNED
 from evalops.binder.cover import EVIDENCE, Cover
 from evalops.lifecycle.history import History
-from evalops.reports.markdown import code, comparison_lines, decision_lines, figures_line, gate_lines, review_lines
+from evalops.reports.markdown import (
+    code,
+    comparison_lines,
+    decision_lines,
+    figures_line,
+    gate_lines,
+    review_lines,
+    window_lines,
+)
 from evalops.reports.overview import Overview
 from evalops.reports.subject import HEADLINES, Subject
 
@@ -60,6 +68,7 @@ def _scope(run: Subject, overview: Overview) -> Iterator[str]:
     plan, entry = run.plan, History().entry(run.folder)
     target, rescored = plan.candidate.target, plan.inputs.rescored
     yield from ("The decision is about this candidate alone.", "")
+    yield from window_lines(overview["windows"])
     yield from _facts(
         {
             "Target": f"{target.kind} {target.name or ''}",

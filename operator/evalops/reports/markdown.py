@@ -53,6 +53,7 @@ def _lines(overview: Overview) -> Iterator[str]:
     yield ""
     yield code(overview["explanation"], 1000)
     yield ""
+    yield from window_lines(overview["windows"])
     if summary := overview["summary"]:
         yield figures_line(summary)
     for gate in sorted(overview["gates"], key=lambda gate: gate["outcome"] == "passed"):
@@ -65,6 +66,8 @@ def _lines(overview: Overview) -> Iterator[str]:
         yield from comparison_lines(comparison)
     elif lost := overview["lostBaseline"]:
         yield f"Baseline {code(lost)} is no longer in the store, so no case is compared."
+    if past := overview["pastFailures"]:
+        yield from _past_failures(past)
     yield from _slices(overview["slices"])
     if clusters := overview["clusters"][:_LISTED]:
         yield ""
@@ -72,6 +75,26 @@ def _lines(overview: Overview) -> Iterator[str]:
         yield from table(("Results", "Outcome", "Cause", "Example"), map(_cluster, clusters))
         if more := len(overview["clusters"]) - len(clusters) + overview["moreClusters"]:
             yield f"And {plural(more, 'more cause')}."
+
+
+def window_lines(windows: list[dict[str, str]]) -> Iterator[str]:
+    for each in windows:
+        yield from (f"Dataset {code(each['dataset'])} has the traces from {each['start']} to {each['end']}.", "")
+
+
+def _past_failures(past: dict[str, Any]) -> Iterator[str]:
+    yield from ("", "### Past failures", "", ", ".join(f"{n:,} {name}" for name, n in past["counts"].items()) + ".")
+    rows = [
+        (
+            each["standing"] + (f" since {code(each['lastPassedIn'])}" if each["lastPassedIn"] else ""),
+            code(f"{each['dataset']}/{each['caseId']}"),
+            code(each["input"], 100),
+        )
+        for each in past["cases"][:_LISTED]
+    ]
+    yield from table(("Standing", "Case", "Input"), rows)
+    if more := sum(past["counts"].values()) - len(rows):
+        yield f"And {plural(more, 'more case')}."
 
 
 def figures_line(summary: dict[str, Any]) -> str:

@@ -12,6 +12,7 @@ from evalops.api.plan import Conclusion, Ending, Plan
 from evalops.api.provenance import DecisionRecord
 from evalops.api.records import Result
 from evalops.api.verdict import FinalOutcome, Verdict
+from evalops.errors import InputError
 from evalops.gates.decide import PRECEDENCE
 from evalops.lifecycle.approvals import Decision, obstacle, unapproved
 from evalops.lifecycle.conclude import recompute
@@ -54,10 +55,15 @@ class Subject:
         return cls.of(*evidence.find_run(name))
 
     def baseline(self, instead: str | None = None) -> "Subject | None":
-        """The pinned one if the store still has it, unless another run is named."""
+        """The pinned one if the store still has it, unless another run is named. A run in review has none."""
         evidence, pinned = self.folder.namespace, self.plan.inputs.baseline
-        if instead:
-            return self.named(evidence, instead)
+        named = self.named(evidence, instead) if instead else None
+        if named and named.outcome == "reviewing":
+            raise InputError(f"run {named.plan.run.name} is in review, so it is no baseline until the review closes")
+        if self.outcome == "reviewing":
+            return None
+        if named:
+            return named
         if pinned and (plan := evidence.run(pinned.uid).plan()):
             return self.of(evidence.run(pinned.uid), plan)
         return None

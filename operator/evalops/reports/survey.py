@@ -15,6 +15,7 @@ from evalops.api.records import Result
 from evalops.errors import MeasurementError
 from evalops.lifecycle.conclude import rules_of
 from evalops.reports.clusters import Clusters
+from evalops.reports.regressions import Promoted
 from evalops.reports.subject import Subject
 
 Keep = Callable[[Result], None]
@@ -43,8 +44,11 @@ class Survey:
         fields = [*_SLICED_BY, *(["dataset"] if len(plan.inputs.datasets) > 1 else [])]
         self.fields = list(dict.fromkeys(fields + [rule.by for rule in rules if rule.by]))
         slicing = [Rule(name="slice", metric="passRate", by=by, min=0.0) for by in fields]
-        self.clusters = Clusters(plan)
-        self.table = _read(run, Table(plan, rules + slicing, named=baseline is not None), self.clusters.add, keep)
+        self.clusters, self.promoted = Clusters(plan), Promoted()
+        self.evidence = run.folder.namespace  # where earlier runs are looked for
+        self.table = _read(
+            run, Table(plan, rules + slicing, named=baseline is not None), self.clusters.add, self.promoted.add, keep
+        )
         self.view = View(self.table)
         self.passed: Mask = self.view.outcomes == PASSED
         self.critical: Mask = self.view.critical_outcomes == FAILED
