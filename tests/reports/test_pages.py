@@ -180,3 +180,12 @@ def test_an_approved_run_shows_who_accepted_what(page, tmp_path):
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.locator("h1")).to_have_text("Approved risky")
     expect(page.locator(".panel", has_text="Decision")).to_contain_text("Condition: watch refunds")
+
+
+def test_a_past_failure_shows_where_it_stands(page, tmp_path):
+    past = {"promoted": {"evaluators": ["check"]}}
+    run_apart(tmp_path, named("new", [row("a", "no", metadata=past), row("b", metadata=past)]))
+    evalops(tmp_path, "report", "new", "-o", "new.html")
+    page.goto((tmp_path / "new.html").as_uri())
+    expect(page.get_by_text("0 came back, 1 still failing, 0 unknown, 1 fixed")).to_be_visible()
+    expect(page.locator(".badge", has_text="still failing")).to_be_visible()
