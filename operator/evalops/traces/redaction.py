@@ -19,6 +19,7 @@ MAX_DEPTH = 24  # with a case's own levels, this stays under a dataset's limit
 NAMED_FIELDS = (
     *("password", "passwd", "passphrase", "secret", "secret_key", "private_key", "access_key", "api_key", "token"),
     *("access_tokens", "refresh_tokens", "auth_tokens", "api_tokens", "authorization", "cookie", "credential"),
+    *("pwd", "password_confirmation", "account_key", "subscription_key"),
     *("email", "email_address", "phone", "phone_number", "mobile", "ssn", "card_number", "cvv", "cvc"),
 )
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
