@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -30,7 +31,8 @@ def answering_up_to(server, limit):
 
 def kill_when_stored(project, count, sign):
     command = [sys.executable, "-m", "evalops.cli", "run", "eval.yaml", "--resume"]
-    with subprocess.Popen(command, cwd=project.folder, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a script's background job inherits it ignored
+    with subprocess.Popen(command, cwd=project.folder, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         deadline = time.monotonic() + 60
         while project.cli("results", "candidate").out.count("\n") < count and time.monotonic() < deadline:
             time.sleep(0.1)
