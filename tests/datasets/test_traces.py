@@ -1,7 +1,7 @@
 import pytest
 
 from evalops.api.records import ToolCall, Trace, Usage
-from evalops.datasets.traces import read_trace, read_usage
+from evalops.transcripts import read_trace, read_usage
 
 
 def calling(*calls):

@@ -16,8 +16,8 @@ from evalops.api.fields import RISKS
 from evalops.api.problems import problems_in
 from evalops.api.records import CaseState, Trace, Turn, Usage
 from evalops.datasets.limits import MAX_ID_LENGTH
-from evalops.datasets.traces import read_trace, read_usage
 from evalops.text import quote
+from evalops.transcripts import read_trace, read_usage
 
 STATES: tuple[CaseState, ...] = get_args(CaseState)
 canonical = msgspec.json.Encoder(order="deterministic").encode

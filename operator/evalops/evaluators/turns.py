@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from evalops.api.records import Answer, Case, Evaluation, case_outcome
 from evalops.api.scope import CaseScope
-from evalops.datasets.traces import last_reply, read_trace
 from evalops.errors import MeasurementError
 from evalops.providers.usage import total_usage
 from evalops.targets.reasoning import set_reasoning_aside
 from evalops.text import as_text
+from evalops.transcripts import last_reply, read_trace
 
 
 def at_end(scope: CaseScope) -> CaseScope:

@@ -2,9 +2,9 @@
 
 from evalops.api.records import Answer, Work
 from evalops.api.targets import RecordedTarget
-from evalops.datasets.traces import last_reply
 from evalops.errors import MeasurementError
 from evalops.facilities import Facilities
+from evalops.transcripts import last_reply
 
 
 class Recorded:

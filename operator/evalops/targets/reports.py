@@ -3,9 +3,9 @@
 from typing import Any
 
 from evalops.api.records import Answer, Trace
-from evalops.datasets.traces import read_trace, read_usage
 from evalops.errors import MeasurementError
 from evalops.text import as_text
+from evalops.transcripts import read_trace, read_usage
 
 
 def checked_trace(value: Any) -> Trace:

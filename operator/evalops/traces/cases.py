@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from evalops.datasets.traces import last_reply
 from evalops.traces.conventions import AMOUNTS, Step, first, number, parsed
 from evalops.traces.spans import Span, highest
+from evalops.transcripts import last_reply
 
 Row = dict[str, Any]
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from evalops.datasets.traces import hides_calls
 from evalops.text import as_text
 from evalops.traces.spans import Span
+from evalops.transcripts import hides_calls
 
 Message = dict[str, Any]
 
