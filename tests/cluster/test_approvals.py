@@ -248,3 +248,26 @@ def test_what_was_made_while_admission_was_off_never_counts(kube, system, projec
     assert check() == "ApprovalRequired"
     approve(kube, "honest", "rc.release")
     assert check() == "Approved"
+
+
+def test_a_check_ignores_an_older_run_that_never_started_and_heeds_a_later_critical_failure(kube, serve, project):
+    def candidate(name, **spec):
+        made = model_run(name, "m")
+        made["spec"] |= {"components": {"build": "7"}, **spec}
+        return made
+
+    def check():
+        return checked(project, kube, "release", "--component", "build=7")
+
+    right_once = FLAKY_MODEL.replace('["3"]', '["2"]').replace('answers, "2"', 'answers, "3"')
+    kube.apply(provider(serve(right_once).url), *definitions([RIGHT[0] | {"risk": "critical"}]))
+    kube.apply(candidate("mistyped", datasets=["absent"]))
+    time.sleep(1.1)  # creation times are whole seconds
+    kube.apply(candidate("good"))
+    assert condition(ended(kube, "good"), "Ready")["reason"] == "Passed"
+    kube.kubectl("patch", "evalrun", "mistyped", "--type=merge", "--patch", '{"spec": {"cancel": true}}')
+    ended(kube, "mistyped")
+    assert check() == "Passed"
+    kube.apply(candidate("ungated", gates=[]))
+    assert ended(kube, "ungated")["status"]["summary"]["criticalFailures"] == 1
+    assert check() == "Blocked"
