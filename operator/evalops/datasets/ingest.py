@@ -22,7 +22,7 @@ from evalops.store.evidence import Evidence
 from evalops.store.lines import Spool
 from evalops.text import plural, quote
 
-__all__ = ["contents", "first_case", "format_of", "ingest", "ingest_cases", "scan"]
+__all__ = ["contents", "format_of", "ingest", "ingest_cases", "scan"]
 
 _BLOCK = 1 << 16
 
@@ -119,7 +119,3 @@ def _explain(error: Exception) -> str:
 
 def contents(status: DatasetStatus) -> str:
     return "a window of traces" if status.cases is None else plural(status.cases, "case")
-
-
-def first_case(evidence: Evidence, digest: str) -> Case:
-    return next(evidence.cases(digest))
