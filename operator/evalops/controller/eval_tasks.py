@@ -146,12 +146,13 @@ class _Pass:
             # Counted from the run's end, so ticks during a run are dropped, and those missed since give one run.
             ended = status.completed_at or run["metadata"]["creationTimestamp"]
             due = next_tick(task.spec.schedule, datetime.fromisoformat(ended))
-            if due.timestamp() <= time.time():
-                return await self._start_over(task)
         health = (is_observed(run) and health_of(status)) or Health("Reconciling", "Pending", "it has not started")
         shown = Health(health.state, health.reason, f"run {current.name}: {health.message}")
         await self._report(shown, next_run_at=due and timestamp(due))
         await self._tidy(task, current)
+        # Only after the report: a run that ends just before a tick would otherwise never show its verdict.
+        if due and due.timestamp() <= time.time():
+            return await self._start_over(task)
         return due.timestamp() - time.time() if due else RESYNC_SECONDS
 
     async def _tidy(self, task: EvalTask, current: TaskRun) -> None:
