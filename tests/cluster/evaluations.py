@@ -73,8 +73,8 @@ def report_of(server):
     return json.loads(server.get("/report"))
 
 
-def ended(kube, name, timeout=90):
-    return kube.wait("evalrun", name, lambda found: found["status"]["phase"] not in UNFINISHED, timeout)
+def ended(kube, name):
+    return kube.wait("evalrun", name, lambda found: found["status"]["phase"] not in UNFINISHED)
 
 
 def with_reason(kube, kind, name, reason):
@@ -117,7 +117,7 @@ def metric(name):
 
 
 def await_operator():
-    Kube().kubectl("rollout", "status", "deployment/evalops", "--timeout=90s")
+    Kube().kubectl("rollout", "status", "deployment/evalops", "--timeout=150s")
 
 
 @contextmanager

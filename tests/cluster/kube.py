@@ -8,6 +8,7 @@ from tests.cluster.machine import poll, run, succeeds
 
 SYSTEM_NAMESPACE = "evalops-system"
 UID = 65532
+PATIENCE = 150  # seconds. It ends a wait that is stuck, and says nothing of speed
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,11 @@ class Kube:
     def items(self, kind, selector=""):
         return json.loads(self.kubectl("get", kind, f"--selector={selector}", "--output=json").stdout)["items"]
 
-    def until(self, probe, what, timeout=60):
+    def until(self, probe, what, timeout=PATIENCE):
         """The first true value of `probe()`. On time-out, the error shows the state of the cluster."""
         return poll(probe, what, timeout, self.dump)
 
-    def wait(self, kind, name, predicate=bool, timeout=60):
+    def wait(self, kind, name, predicate=bool, timeout=PATIENCE):
         """The object, once it exists and satisfies `predicate`. A field that is still missing counts as not yet."""
 
         def probe():

@@ -122,5 +122,5 @@ def test_not_even_an_administrator_writes_verdicts_or_acts_as_a_runner(kube, ser
     assert "nobody may exec" in refusal("exec", name, "--", "true")
     assert "only a kubelet" in refusal("create", "token", "evalops-runner")
 
-    kube.kubectl("delete", "evalrun", "slow", "--cascade=foreground", "--timeout=60s")
+    kube.kubectl("delete", "evalrun", "slow", "--cascade=foreground", "--timeout=150s")
     kube.until(lambda: not kube.items("jobs,pods,gateresults", "evalops.io/run"), "garbage collection")

@@ -131,7 +131,7 @@ def test_only_valid_approvals_lift_and_only_what_may_be_lifted(kube, project, mo
     assert argo_health(decided(kube, "rc.pilot", "limitedGo")) == "Progressing"
     scopes = [check("pilot"), check("pilot", "--scope", "all"), check("pilot", "--scope", "staff")]
     assert scopes == ["OutOfScope", "OutOfScope", "Approved"]
-    assert by_command("rc.pilot", "--for", "4s").code == 0
+    assert by_command("rc.pilot", "--for", "8s").code == 0
     with_reason(kube, "evalrun", "rc", "Approved")
     with_reason(kube, "evalrun", "rc", "LimitedGo")
 
@@ -210,7 +210,7 @@ def test_an_approval_expires_while_the_operator_is_down(kube, system, project, b
         kube.apply(deployment("example.com/agent:earlier", labelled=False))
         fresh = deployment(image) | {"metadata": {"name": "fresh", "labels": {"evalops.io/gate": "refund-release"}}}
 
-        approve(kube, "brief", "rc.refund-release", lasting=10)
+        approve(kube, "brief", "rc.refund-release", lasting=15)
         expiry = decided(kube, "rc.refund-release", "conditionalGo")["status"]["expiresAt"]
         assert checked(project, kube, "refund-release", "--image", image) == "Approved"
         kube.until(lambda: not refusal(kube, deployment(image)) and not refusal(kube, fresh), "the list")

@@ -49,7 +49,7 @@ class Chaos:
     def wave(self, names):
         self.kube.apply(*(candidate(name, LATENCY, self.random.choice((1, 1, 1, 2))) for name in names))
         faults = [self.operator, self.bucket, *[self.runner] * (len(names) // 2 + 1)]
-        self.kube.until(self.at_work, "the first results", 120)
+        self.kube.until(self.at_work, "the first results")
         for fault in self.random.sample(faults, len(faults)):
             time.sleep(self.random.uniform(0, 1.5))
             if self.unfinished():

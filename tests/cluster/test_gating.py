@@ -49,7 +49,7 @@ def test_the_example_applied_backwards_gives_one_pass_and_one_block(kube):
         for body in reversed(list(yaml.safe_load_all((EXAMPLE / f"{name}.yaml").read_text()))):
             kube.apply(body)
 
-    assert is_ready(kube, "evalrun/refunds-v1", "60s")
+    assert is_ready(kube, "evalrun/refunds-v1", "150s")
     assert is_ready(kube, "gateresult/refunds-v1.release", "1s")
     assert condition(ended(kube, "refunds-v2"), "Stalled")["reason"] == "Blocked"
     assert not is_ready(kube, "evalrun/refunds-v2", "1s")
@@ -74,12 +74,12 @@ def test_the_example_applied_backwards_gives_one_pass_and_one_block(kube):
         return {found["metadata"]["resourceVersion"] for found in kube.items("evalops")}
 
     # Each of these wakes a reconciler, which must find nothing to write.
-    kube.kubectl("wait", "--for=condition=Complete", "jobs", "--all")
+    kube.kubectl("wait", "--for=condition=Complete", "jobs", "--all", "--timeout=150s")
     passes = metric("evalops_reconciles_total")
     kube.kubectl("label", "evalops", "--all", "touched=yes")
     labelled = versions()
+    kube.until(lambda: metric("evalops_reconciles_total") > passes, "a reconcile")
     time.sleep(1)
-    assert metric("evalops_reconciles_total") > passes
     assert versions() == labelled
 
 
@@ -91,7 +91,7 @@ def test_helm_installs_only_what_passed_and_nothing_passes_without_the_operator(
     def install(kube, chart, timeout):
         return lambda: kube.helm("install", "app", chart, "--wait", f"--timeout={timeout}", check=False)
 
-    passed, blocked = side_by_side(install(first, good, "60s"), install(second, bad, "60s"))
+    passed, blocked = side_by_side(install(first, good, "150s"), install(second, bad, "150s"))
     assert passed.returncode == 0, passed.stderr
     assert blocked.returncode != 0
     assert "deadline" not in blocked.stderr
@@ -110,7 +110,7 @@ def test_helm_installs_only_what_passed_and_nothing_passes_without_the_operator(
         first.kubectl("delete", "evalrun", "refunds-v1", "--wait=false")
         assert not is_ready(first, "evalrun/refunds-v1", "1s")
         assert project.cli("wait", "refunds-v1", "-n", first.namespace).code == 3
-    assert is_ready(third, "evalrun/refunds-v1", "60s")
+    assert is_ready(third, "evalrun/refunds-v1", "150s")
 
 
 def test_a_name_that_is_used_again_never_shows_the_earlier_verdict(kube, project):

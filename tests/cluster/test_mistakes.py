@@ -18,7 +18,7 @@ from tests.cluster.evaluations import (
 from tests.cluster.kube import condition
 from tests.project import manifest
 
-SOON = {"startDeadline": "8s"}
+SOON = {"startDeadline": "20s"}  # time for a busy operator to meet the obstacle first
 
 
 def assert_fails(kube, name, reason, *words):
@@ -65,7 +65,7 @@ def test_runs_that_cannot_work_fail_with_the_cause(kube, new_namespace, serve):
         run("after-failure", baseline={"run": "template"}, execution=SOON),
         run("quantity", execution={"resources": {"limits": {"memory": "lots"}}}),
         run("no-node", execution={"pod": {"nodeSelector": {"disk": "none"}}} | SOON),
-        model_run("no-secret", "0", "keyless", startDeadline="12s"),
+        model_run("no-secret", "0", "keyless", startDeadline="30s"),
         provider(
             model.url.replace("http:", "https:"),
             "private",
@@ -110,12 +110,12 @@ def test_a_template_that_never_ends_and_a_missing_image_harm_only_their_own(kube
     values = ("workers.timeout=6s", "runner.image=localhost/absent:1", "runner.imagePullPolicy=Never")
     system.helm("upgrade", "evalops", lifecycle.CHART, "--reuse-values", "--force-conflicts", "--set", ",".join(values))
     try:
-        system.kubectl("rollout", "status", "deployment/evalops", "--timeout=90s")
+        system.kubectl("rollout", "status", "deployment/evalops", "--timeout=150s")
         endless = "{% for a in range(300) %}{% for b in range(300) %}{% endfor %}{% endfor %}{{ row.n }}"
         rows = [{"n": n} for n in range(10_000)]
         kube.apply(manifest("Dataset", "endless", source={"inline": rows}, fields={"input": endless}))
         with_reason(kube, "dataset", "endless", "Reading")
-        kube.apply(*definitions(RIGHT), run("no-image", execution={"startDeadline": "6s"}))
+        kube.apply(*definitions(RIGHT), run("no-image", execution={"startDeadline": "10s"}))
         kube.wait("evalrun", "no-image", lambda found: found["status"]["phase"] == "Running")
         assert condition(kube.get("dataset", "endless"), "Ready")["reason"] == "Reading"
 

@@ -114,7 +114,7 @@ def test_prometheus_scrapes_a_run_and_answers_the_dashboard(kube, serve, tmp_pat
         kube.apply(run("waiting"))
         expect(f"evalops_queued_runs{{{tenant}}} and evalops_queue_wait_seconds > 0", 1)
 
-        kube.kubectl("delete", "namespace", kube.namespace, "--timeout=60s")
+        kube.kubectl("delete", "namespace", kube.namespace, "--timeout=150s")
         expect(f"count({{{tenant}}})")
 
 

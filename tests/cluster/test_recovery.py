@@ -85,7 +85,7 @@ def test_runners_that_are_killed_pay_only_for_what_was_in_flight(kube, serve, pr
     assert live_pods(kube, "cancelled") + live_pods(kube, "deleted") == []
 
     assert len(live_pods(kube, "stuck")) == 4
-    kube.kubectl("delete", "namespace", kube.namespace, "--timeout=60s")
+    kube.kubectl("delete", "namespace", kube.namespace, "--timeout=150s")
 
 
 @pytest.mark.disruptive

@@ -32,7 +32,7 @@ def use_s3(system, images, bucket):
         system.apply(secret)
         settings = [f"--set-string=store.s3.{name}={value}" for name, value in (values | {"region": "eu-1"}).items()]
         system.helm("upgrade", lifecycle.RELEASE, lifecycle.CHART, "--reuse-values", "--force-conflicts", *settings)
-        system.kubectl("rollout", "status", "deployment/evalops", "--timeout=90s")
+        system.kubectl("rollout", "status", "deployment/evalops", "--timeout=150s")
 
     yield switch
     lifecycle.install_chart(images)
@@ -60,7 +60,7 @@ def private_bucket(bucket):
 @pytest.mark.disruptive
 def test_a_run_on_s3_equals_one_on_a_volume_despite_an_outage(kube, serve, project, bucket, use_s3):
     def results(name):
-        assert ended(kube, name, timeout=120)["status"]["phase"] == "Completed"
+        assert ended(kube, name)["status"]["phase"] == "Completed"
         found = project.results(name, "-n", kube.namespace)
         return sorted((each["caseId"], each["output"], each["outcome"]) for each in found)
 

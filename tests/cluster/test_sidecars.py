@@ -92,7 +92,7 @@ def test_humaneval_in_the_sandbox(kube, project, shared_data):
     assert applied.code == 0, applied.err
     summaries = [ended(kube, name)["status"]["summary"] for name in ("reference", "gpt4")]
     assert [(each["passed"], each["failed"], each["errored"]) for each in summaries] == [(164, 0, 0), (140, 24, 0)]
-    kube.until(lambda: {pod["status"]["phase"] for pod in kube.items("pods")} == {"Succeeded"}, "the pods to end", 15)
+    kube.until(lambda: {pod["status"]["phase"] for pod in kube.items("pods")} == {"Succeeded"}, "the pods to end")
 
 
 def test_programs_are_contained_in_an_evaluators_own_image(kube, project, images, build_image):

@@ -43,7 +43,7 @@ def test_helm_promotes_only_the_image_that_passed_and_so_do_the_webhooks(kube, a
     project.write("chart/templates/rest.yaml", (AGENT / "evaluation.yaml").read_text().replace("{{", '{{ "{{" }}'))
 
     def upgrade(image):
-        options = ("--install", "--wait", "--timeout=90s", f"--set-string=image={image}")
+        options = ("--install", "--wait", "--timeout=150s", f"--set-string=image={image}")
         done = kube.helm("upgrade", "agent", chart, *options, check=False)
         assert "deadline" not in done.stderr
         return done.returncode, kube.get("evaltask", "refund-agent")["status"]["run"]["name"]
@@ -163,7 +163,7 @@ def test_a_task_follows_its_inputs_and_only_its_own_run(new_namespace, project):
             gate = manifest("Gate", "release", rules=[{"name": "rate", "metric": "passRate", "min": least}])
             project.write("chart/templates/all.yaml", [*definitions(WRONG)[:2], gate, subject])
             done = kube.helm(
-                "upgrade", "--install", "app", project.folder / "chart", "--wait", "--timeout=40s", check=False
+                "upgrade", "--install", "app", project.folder / "chart", "--wait", "--timeout=150s", check=False
             )
             assert "deadline" not in done.stderr
             return done.returncode == 0
@@ -210,4 +210,4 @@ def test_the_cluster_refuses_a_labelled_deployment_without_a_verdict(kube, syste
         kube.kubectl("scale", "deployment/refund-agent", "--replicas=1")
         kube.kubectl("patch", "deployment/refund-agent", '--patch={"spec": {"replicas": 0}}')
         kube.kubectl("rollout", "restart", "deployment/refund-agent")
-        kube.kubectl("delete", "deployment/refund-agent", "--cascade=foreground", "--timeout=30s")
+        kube.kubectl("delete", "deployment/refund-agent", "--cascade=foreground", "--timeout=150s")

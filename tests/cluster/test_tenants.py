@@ -79,7 +79,7 @@ def test_a_tenant_gets_nothing_of_anothers_and_no_secret_of_its_own(kube, new_na
     for body in (allowance, forged):
         assert "forbidden" in kube.kubectl("create", "-f", "-", tenant, stdin=json.dumps(body), check=False).stderr
     assert "forbidden" in kube.kubectl(*patch, tenant, check=False).stderr
-    kube.kubectl("delete", "namespace", kube.namespace, other.namespace, "--timeout=60s")
+    kube.kubectl("delete", "namespace", kube.namespace, other.namespace, "--timeout=150s")
 
 
 def backed_up(kube, name):
@@ -107,7 +107,7 @@ def test_restored_runs_get_their_own_evidence_back_in_its_old_order(new_namespac
     assert [outcome(kube, name) for name in ("older", "outdated", "newer")] == ["passed", "passed", "blocked"]
     calls = report_of(model)["calls"]
 
-    kube.kubectl("delete", "namespace", kube.namespace, "--timeout=60s")
+    kube.kubectl("delete", "namespace", kube.namespace, "--timeout=150s")
     kube.create_namespace()
     kube.apply(newer, *inputs, dataset("edited", WRONG))
     ended(kube, "newer")
