@@ -18,7 +18,8 @@ def firing(folder, namespace, scrape, earlier=None):
     if not shutil.which("promtool"):
         pytest.skip("promtool is not installed; it comes with Prometheus")
     before, now = (
-        dict(re.findall(rf'^(\S+"{namespace}"\S*) (\S+)$', text, re.MULTILINE)) for text in (earlier or scrape, scrape)
+        dict(re.findall(rf'^(evalops_monitor_\S+"{namespace}"\S*) (\S+)$', text, re.MULTILINE))
+        for text in (earlier or scrape, scrape)
     )
     assert now, "the scrape has no monitor of this namespace"
 

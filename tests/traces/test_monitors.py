@@ -1,6 +1,7 @@
 """What a monitor's status means for alerts and promotion."""
 
 import time
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,7 +11,8 @@ from evalops.api.ballots import Closing, JudgeFigures, PanelFigures
 from evalops.api.base import timestamp
 from evalops.api.run import EvalRunStatus
 from evalops.api.traces import MonitorStatus
-from evalops.controller.monitor_metrics import Monitors
+from evalops.controller.census import Census
+from evalops.controller.context import Sighting
 from evalops.controller.queue import Key
 from evalops.lifecycle.monitors import NO_RUN, objection, observed
 from tests.gates.runs import COMPLETED, conclusion, plan_of, results
@@ -40,10 +42,11 @@ def status(state="green", hours=1, figures=USUAL):
 
 
 def scrape(*statuses):
-    monitors = Monitors()
-    for number, each in enumerate(statuses):
-        monitors.note(Key("shop", f"monitor-{number}"), each)
-    return generate_latest(monitors).decode()
+    tasks = {
+        Key("shop", f"monitor-{n}"): Sighting({"metadata": {"name": n, "uid": n}, "status": {"monitor": each.dump()}})
+        for n, each in enumerate(statuses)
+    }
+    return generate_latest(Census(defaultdict(dict, EvalTask=tasks))).decode()
 
 
 @pytest.mark.parametrize(
@@ -81,5 +84,5 @@ def test_reviewers_of_the_window_give_the_judge_s_agreement():
 
 
 def test_labels_are_bounded():
-    text = scrape(*[status()] * 25)
-    assert (text.count("evalops_monitor_red{"), "evalops_monitors_omitted 5.0" in text) == (20, True)
+    text = scrape(*[status()] * 55)
+    assert (text.count("evalops_monitor_red{"), "evalops_objects_omitted 10.0" in text) == (50, True)  # as tasks too

@@ -67,6 +67,6 @@ groups:
       - alert: EvalopsObjectsOmitted
         expr: max(evalops_objects_omitted) > 0
         for: 15m
-        labels: {severity: info}
+        labels: {severity: warning}
         annotations:
           summary: Some objects are past the limits on series, so they have no metrics and no alerts.

@@ -17,7 +17,8 @@ from evalops.controller.queue import Key
 from evalops.metrics import PROVIDER_CALLS, SPENDING
 
 MAX_OBJECTS, MAX_IN_NAMESPACE = 1000, 50  # of each kind
-_TASK, _JUDGE = ("tenant", "task"), ("tenant", "evaluator")  # Prometheus gives `namespace` to the operator's own
+# `tenant`, since Prometheus gives `namespace` to the operator's own.
+_TASK, _JUDGE, _MONITOR = ("tenant", "task"), ("tenant", "evaluator"), ("tenant", "monitor")
 _GAUGES = {
     "queued_runs": ("Runs in the queue.", ("tenant",)),
     "queue_wait_seconds": ("How long the longest of them has waited.", ("tenant",)),
@@ -30,6 +31,16 @@ _GAUGES = {
     "calibration_agreement": ("Its agreement with the labels.", _JUDGE),
     "calibration_false_pass_rate": ("The share of bad answers that it did not fail.", _JUDGE),
     "calibration_expiry_timestamp_seconds": ("When it must be calibrated again.", _JUDGE),
+    "monitor_red": ("1 if a gate of the monitor's newest run failed.", _MONITOR),
+    "monitor_unknown": ("1 if it has no verdict, as after an empty window.", _MONITOR),
+    "monitor_fresh_until_timestamp_seconds": ("When its traces become too old. 0 if it has none.", _MONITOR),
+    "monitor_traces": ("Traces in its window.", _MONITOR),
+    "monitor_pass_rate": ("The share of them that passed.", _MONITOR),
+    "monitor_critical_failures": ("Critical failures among them.", _MONITOR),
+    "monitor_cost_per_trace": ("Their mean cost.", _MONITOR),
+    "monitor_latency_p95_seconds": ("The 95th percentile of their latency.", _MONITOR),
+    "monitor_feedback": ("The mean of users' feedback, from 0 to 1.", _MONITOR),
+    "monitor_judge_agreement": ("Its judges' lowest agreement with reviewers, or with their calibration.", _MONITOR),
 }
 
 
@@ -39,10 +50,12 @@ class Census(Collector):
 
     def collect(self) -> Iterator[Metric]:
         everywhere = {key.namespace for objects in self._seen.values() for key in objects}
-        judges = [key for key, seen in self._seen["Evaluator"].items() if seen.figures.own]
+        judges, monitors = (
+            [key for key, seen in self._seen[kind].items() if seen.figures.own] for kind in ("Evaluator", "EvalTask")
+        )
         tenants = [Key(namespace, "") for namespace in everywhere]
-        wanted = [tenants, judges, list(self._seen["EvalTask"]), list(self._seen["Provider"])]
-        tenants, judges, tasks, providers = shown = list(map(_bounded, wanted))
+        wanted = [tenants, judges, monitors, list(self._seen["EvalTask"]), list(self._seen["Provider"])]
+        tenants, judges, monitors, tasks, providers = shown = list(map(_bounded, wanted))
         for namespace in SPENDING.keys() - everywhere:
             del SPENDING[namespace]
         for key in PROVIDER_CALLS.keys() - self._seen["Provider"].keys():
@@ -50,7 +63,9 @@ class Census(Collector):
 
         gauges = {name: GaugeMetricFamily(f"evalops_{name}", text, labels=by) for name, (text, by) in _GAUGES.items()}
         figures = [*self._queues(tenants), *self._tasks(tasks)]
-        for labels, values in (*figures, *((key, self._seen["Evaluator"][key].figures.own) for key in judges)):
+        for kind, keys in (("Evaluator", judges), ("EvalTask", monitors)):
+            figures += ((key, self._seen[kind][key].figures.own) for key in keys)
+        for labels, values in figures:
             for name, value in values.items():
                 gauges[name].add_metric(labels, value)
         yield from gauges.values()

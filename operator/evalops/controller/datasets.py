@@ -9,15 +9,13 @@ from evalops.controller.context import Context
 from evalops.controller.fetches import pursue
 from evalops.controller.objects import status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
-from evalops.controller.sources import Source, SourceMissingError, find_source, is_outdated, noted_status
+from evalops.controller.sources import Source, SourceMissingError, find_source, noted_status
 from evalops.datasets import holdouts
 from evalops.datasets.ingest import contents
 from evalops.datasets.versions import lock_version
 from evalops.errors import InputError
 from evalops.kube.api import Body, moment
 from evalops.lifecycle.conditions import Health
-
-__all__ = ["POLL_SECONDS", "Datasets", "is_outdated"]
 
 # ConfigMaps are polled, since a watch would show the operator all of a cluster's.
 POLL_SECONDS = 10.0

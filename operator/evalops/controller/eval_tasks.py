@@ -13,7 +13,6 @@ from evalops.api.run import EvalRun, EvalRunStatus
 from evalops.api.task import TASK_LABEL, EvalTask, EvalTaskStatus, TaskRun, next_tick
 from evalops.controller import tasks
 from evalops.controller.context import Context
-from evalops.controller.monitor_metrics import MONITORS
 from evalops.controller.objects import status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.controller.restores import reclaim
@@ -50,7 +49,6 @@ class EvalTasks:
         body = await self._context.fetch(EvalTask, key)
         if body is None or "deletionTimestamp" in body["metadata"]:
             self._memory.pop(key, None)
-            MONITORS.note(key, None)
             return None
         edition = (body["metadata"]["uid"], body["metadata"]["generation"])
         if key not in self._memory or self._memory[key].edition != edition:
@@ -176,4 +174,3 @@ class _Pass:
         fields = {"next_run_at": None} | fields | health.fields(self._body["metadata"]["generation"], self._status)
         self._status = self._status.model_copy(update=fields)
         self._body = await self._context.report(EvalTask, self._body, self._status)
-        MONITORS.note(Key(self._namespace, self._body["metadata"]["name"]), self._status.monitor)

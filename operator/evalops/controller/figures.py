@@ -11,6 +11,15 @@ _SPENT = {
     "output": ("outputTokens", "judgeOutputTokens"),
     "cost": ("cost", "judgeCost"),
 }
+_MONITOR_GAUGES = {
+    "traces": "monitor_traces",
+    "passRate": "monitor_pass_rate",
+    "criticalFailures": "monitor_critical_failures",
+    "costPerTrace": "monitor_cost_per_trace",
+    "latencyP95": "monitor_latency_p95_seconds",
+    "feedback": "monitor_feedback",
+    "judgeAgreement": "monitor_judge_agreement",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +46,8 @@ def figures_of(body: Body) -> Figures:
                 "calibration_expiry_timestamp_seconds": moment(calibration["expiresAt"]),
             }
         )
+    if monitor := status.get("monitor"):
+        return Figures(_of_monitor(monitor))
     if queue := status.get("queue"):
         return Figures(since=moment(queue["since"]))
     if status.get("phase") == "Completed" and "summary" in status and (task := controller_of(body, "EvalTask")):
@@ -47,6 +58,16 @@ def figures_of(body: Body) -> Figures:
         }
         return Figures(own, _scores(status.get("evaluators", [])), moment(status["completedAt"]), task["uid"])
     return NONE
+
+
+def _of_monitor(monitor: Body) -> dict[str, float]:
+    figures = monitor.get("figures", {})
+    return {
+        "monitor_red": monitor["state"] == "red",
+        "monitor_unknown": monitor["state"] == "unknown",
+        "monitor_fresh_until_timestamp_seconds": moment(monitor["freshUntil"]) if "freshUntil" in monitor else 0,
+        **{gauge: figures[name] for name, gauge in _MONITOR_GAUGES.items() if name in figures},
+    }
 
 
 def _scores(evaluators: list[Body]) -> dict[tuple[str, ...], dict[str, float]]:

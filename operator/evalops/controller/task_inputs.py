@@ -6,9 +6,9 @@ from evalops.api.kinds import KINDS
 from evalops.api.plan import Inputs
 from evalops.api.task import EvalTask, EvalTaskStatus, TaskInput
 from evalops.controller.context import Context
-from evalops.controller.datasets import is_outdated
 from evalops.controller.objects import status_of
 from evalops.controller.queue import Key
+from evalops.controller.sources import is_outdated
 from evalops.kube.api import Body, Collection, is_observed
 from evalops.lifecycle.conditions import Health, health_of
 from evalops.lifecycle.monitors import NO_RUN
