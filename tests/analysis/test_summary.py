@@ -7,9 +7,19 @@ from msgspec.structs import replace
 from evalops.analysis.bounded import stored_size
 from evalops.analysis.table import tabulate
 from evalops.api.records import Evaluation, Usage
-from evalops.gates.facts import Circumstances
 from evalops.lifecycle.conclude import conclusion_of, rules_of
-from tests.gates.runs import COMPLETED, FAILED, conclusion, errored, lost, numbered, plan_of, result, results
+from tests.gates.runs import (
+    COMPLETED,
+    FAILED,
+    UNCALIBRATED,
+    conclusion,
+    errored,
+    lost,
+    numbered,
+    plan_of,
+    result,
+    results,
+)
 
 
 def test_counts_add_up_and_unknowns_stay_in_the_denominator():
@@ -129,7 +139,7 @@ def test_no_run_can_swell_a_status(letter):
         cases = [result(name, dict.fromkeys(evaluators, outcome), scenario=name, tags=[name]) for name in long]
         return numbered([result(letter, dict.fromkeys(evaluators, "E"), metrics=metrics, risk="critical"), *cases])
 
-    now, before = run("F"), run("P")
+    now, before, judges = run("F"), run("P"), dict.fromkeys(evaluators, UNCALIBRATED)
     now[1] = replace(now[1], evaluations=[replace(each, metrics=metrics) for each in now[1].evaluations])
     rule = {"by": "scenario", "min": 1 / 3, "maxDrop": 1 / 7, "bound": "lower"}
     requires = {"datasets": [f"{n:02}{'d' * 61}@{'v' * 63}" for n in range(31)] + ["cases"], "repeats": 2}
@@ -139,12 +149,16 @@ def test_no_run_can_swell_a_status(letter):
         gate={"stage": "draft", "requires": {**requires, "target": ["model"], "baseline": {"run": "other"}}},
         components={f"{n}{letter * 300}": letter * 300 for n in range(32)},
         select={"limit": 99},
+        evaluators=judges,
+        cached=True,
     )
     baseline = tabulate(
-        plan_of(before, components=dict.fromkeys(plan.spec.components, "<" * 99)), before, rules_of(plan)
+        plan_of(before, evaluators=judges, components=dict.fromkeys(plan.spec.components, "<" * 99)),
+        before,
+        rules_of(plan),
     )
-    circumstances = Circumstances(frozenset(evaluators), True, ("r" * 63,) * 50)
-    concluded = conclusion_of(plan, FAILED.model_copy(update={"message": letter * 9999}), now, baseline, circumstances)
+    ending = FAILED.model_copy(update={"message": letter * 9999, "critical_attempts": ["r" * 63] * 50})
+    concluded = conclusion_of(plan, ending, now, baseline)
     (verdict,) = concluded.verdicts
     conditions, gates = 2 * (stored_size(verdict.message) + 300), 16 * 110
     assert stored_size(verdict.dump()) + conditions < 32 * 1024
@@ -155,6 +169,6 @@ def test_no_run_can_swell_a_status(letter):
 def test_which_metric_names_are_kept_does_not_depend_on_order():
     given = numbered([result(n, metrics={f"m{n % 200}": n / 3}) for n in range(600)])
     plan, shuffled = plan_of(given), random.Random(1).sample(given, len(given))
-    first, second = (conclusion_of(plan, COMPLETED, each, None, Circumstances()) for each in (given, shuffled))
+    first, second = (conclusion_of(plan, COMPLETED, each, None) for each in (given, shuffled))
     assert first == second
     assert len(first.evaluators[0].metrics) == 24

@@ -1,12 +1,14 @@
 import json
 import random
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from aiohttp import web
 
 from evalops.api.evaluator import Evaluator
+from evalops.api.gate_result import GateResult
 from evalops.cli.catalog import Catalog
 from evalops.cli.local_run import Options, run_here
 from evalops.cli.options import open_evidence
@@ -14,6 +16,7 @@ from evalops.errors import InputError
 from evalops.lifecycle import calibration
 from evalops.manifests.load import Loaded, load_manifests
 from tests.evaluators.scoring import dataset, judge, says, section, suite
+from tests.lifecycle.test_approvals import approval, hearing
 from tests.project import manifest
 from tests.scripted_server import chat
 
@@ -223,3 +226,55 @@ def test_llmbar_replayed(project, server, shared_data, model, orders, agreement,
     _, status, _ = run(project, server, labelled=rows, kind="pairwise")
     assert [(order["correct"], round(order["kappa"], 4)) for order in status["orders"]] == orders
     assert (status["agreement"], status["positionConsistency"]) == pytest.approx((agreement, consistency))
+
+
+def unnamed_judge(project, server, spec, risk, rule=None):
+    """The gate's one rule names another evaluator."""
+    server.reply = lambda _: says(passed=True)
+    others = (server.provider(), manifest("Evaluator", "plain", checks=[{"type": "pii"}]))
+    rows, rule = [{"output": "Hi", "risk": risk}, {"output": "Ho"}], {"evaluator": "plain", **(rule or {})}
+    return suite(project, rows, judge() | spec, *others, rule=rule, evaluators=["it", "plain"])
+
+
+@pytest.mark.parametrize(
+    ("spec", "risk", "code"),
+    [
+        ({"severity": "critical"}, "low", 4),
+        ({}, "critical", 4),
+        ({"select": {"where": "case.risk != 'critical'"}}, "critical", 0),
+        ({"severity": "critical", "advisory": True}, "critical", 0),
+        ({"severity": "high"}, "high", 0),
+    ],
+)
+def test_an_uncalibrated_judge_cannot_vouch_that_nothing_critical_failed(project, server, spec, risk, code):
+    ran = project.run(unnamed_judge(project, server, spec, risk))
+    rules = {rule["name"]: rule["outcome"] for rule in ran.verdict["rules"]}
+    assert (ran.code, rules) == (
+        code,
+        {"all": "passed"} | ({"no-critical-failure": "approvalRequired"} if code else {}),
+    )
+    assert ("judge it has no current, passing calibration" in ran.verdict["conditions"][0]["message"]) == bool(code)
+
+
+def test_a_calibrated_judge_can_vouch_for_it(project, server):
+    server.reply = fair
+    assert run(project, server, spec={"severity": "critical"})[0] == 0
+
+
+def test_an_approval_names_the_check_that_rests_on_the_judge(project, server):
+    ran = project.run(unnamed_judge(project, server, {}, "critical", {"name": "no-critical-failure"}))
+    verdict = GateResult.model_validate(ran.get("GateResult")).verdict()
+    heard = replace(hearing(), verdict=verdict)
+    decisions = [heard.decide([approval(rules=[rule.name])]).name for rule in verdict.rules]
+    assert [rule.name for rule in verdict.rules] == ["no-critical-failure", "no-critical-failure-2"]
+    assert decisions == ["noGo", "conditionalGo"]
+
+
+def test_a_baseline_that_an_uncalibrated_judge_scored_is_no_measure(project, server):
+    server.reply = lambda _: says(passed=False)
+    assert run(project, server, "--set", "metadata.name=before")[1]["outcome"] == "failed"
+    server.reply = fair
+    mended = {"provider": {"url": f"{server.url}/v2"}, "baseline": {"run": "before"}}
+    ran = project.run(manifests(project, server, rule={"maxDrop": 0}, **mended))
+    assert (ran.code, ran.get("Evaluator")["status"]["calibration"]["outcome"]) == (4, "passed")
+    assert "no passing calibration in baseline before" in ran.verdict["rules"][0]["message"]

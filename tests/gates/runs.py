@@ -6,11 +6,11 @@ from evalops.analysis.table import NOT_RUN, tabulate
 from evalops.api.base import digest_of
 from evalops.api.plan import Ending, Plan
 from evalops.api.records import Answer, Case, Evaluation, Result, Usage, Work, case_outcome, unanswered
-from evalops.gates.facts import Circumstances
 from evalops.lifecycle.conclude import conclusion_of, rules_of
 
 COMPLETED = Ending(phase="Completed", reason="Completed", message="done")
 FAILED = Ending.failed("Lost", "a shard was lost")
+UNCALIBRATED = {"judge": {"provider": "llm", "model": "arbiter", "rubric": "It is right."}}
 OUTCOMES = {"P": "passed", "F": "failed", "E": "error", "R": "needsReview"}
 
 
@@ -41,10 +41,11 @@ def numbered(given):
     return [replace(each, seq=seq) for seq, each in enumerate(given)]
 
 
-def plan_of(given, rules=(), *, name="candidate", evaluators=None, gates=1, gate=None, **run):
+def plan_of(given, rules=(), *, name="candidate", evaluators=None, gates=1, gate=None, cached=False, **run):
     """`evaluators` gives fields by name. The one called `advice` is advisory."""
     evaluators = evaluators or {key: {} for key in sorted({e.evaluator for each in given for e in each.evaluations})}
-    specs = {key: {"checks": [{"type": "equals"}], "advisory": key == "advice", **x} for key, x in evaluators.items()}
+    methods = {key: x if "judge" in x else {"checks": [{"type": "equals"}], **x} for key, x in evaluators.items()}
+    specs = {key: {"advisory": key == "advice", **method} for key, method in methods.items()}
     datasets = sorted({each.dataset for each in given})
     named = [{"name": f"rule-{n}", "metric": "passRate", **rule} for n, rule in enumerate(rules)]
     gate = {"rules": named, **(gate or {})}
@@ -57,7 +58,7 @@ def plan_of(given, rules=(), *, name="candidate", evaluators=None, gates=1, gate
     spec = {"datasets": datasets, "evaluators": list(specs), "target": {"recorded": {}}, **run}
     return Plan.model_validate(
         {"run": {"name": name, "uid": name}, "spec": spec, "inputs": inputs}
-        | {"candidate": {"target": spec["target"], "components": spec.get("components", {})}}
+        | {"candidate": {"target": spec["target"], "components": spec.get("components", {}), "cached": cached}}
         | {"digest": digest_of(name), "startedAt": "", "results": len(given), "shards": 1, "work": "lists"}
     )
 
@@ -68,10 +69,10 @@ def baseline_table(before, plan, evaluators=None):
     return tabulate(plan_of(before, name="before", evaluators=evaluators), numbered(before), rules_of(plan))
 
 
-def conclusion(given, *rules, before=None, ending=COMPLETED, circumstances=None, **options):
+def conclusion(given, *rules, before=None, ending=COMPLETED, **options):
     plan = plan_of(given, rules, **options)
     baseline = baseline_table(before, plan)
-    return conclusion_of(plan, ending, numbered(given), baseline, circumstances or Circumstances())
+    return conclusion_of(plan, ending, numbered(given), baseline)
 
 
 def verdict(given, *rules, **options):

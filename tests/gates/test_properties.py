@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from evalops.analysis.table import tabulate
-from evalops.gates.facts import Circumstances, Facts
+from evalops.gates.facts import Facts
 from evalops.gates.watcher import Watcher
 from evalops.lifecycle.conclude import conclusion_of, rules_of
 from tests.gates.runs import COMPLETED, FAILED, baseline_table, errored, lost, numbered, plan_of, result, results
@@ -63,7 +63,7 @@ class Trial:
         self.baseline = baseline_table(before, self.plan, EVALUATORS)
 
     def conclude(self, given, ending=COMPLETED):
-        return conclusion_of(self.plan, ending, given, self.baseline, Circumstances())
+        return conclusion_of(self.plan, ending, given, self.baseline)
 
     def passed(self, given):
         (verdict,) = self.conclude(given).verdicts

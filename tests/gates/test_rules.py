@@ -7,8 +7,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from evalops.analysis.intervals import tango_upper
 from evalops.analysis.scopes import MAX_SLICES
-from evalops.gates.facts import Circumstances
-from tests.gates.runs import FAILED, errored, lost, result, results, ruling, verdict
+from tests.gates.runs import COMPLETED, FAILED, UNCALIBRATED, errored, lost, result, results, ruling, verdict
 
 CRITICAL = {"check": {}, "safety": {"severity": "critical"}}
 
@@ -265,18 +264,18 @@ def test_only_a_completed_run_passes():
 )
 def test_an_uncalibrated_judge_yields_at_best_approval(cases, rule, outcome):
     given = [result(1, {"check": cases, "other": "P"}, latency=1.0)]
-    assert verdict(given, rule, circumstances=Circumstances(uncalibrated=frozenset({"check"}))).outcome == outcome
+    assert verdict(given, rule, evaluators={"check": UNCALIBRATED, "other": {}}).outcome == outcome
 
 
 @pytest.mark.parametrize(
     ("circumstances", "reason"),
     [
-        (Circumstances(cached=True), "CachedReplies"),
-        (Circumstances(critical_attempts=("rc1",)), "EarlierCriticalFailure"),
+        ({"cached": True}, "CachedReplies"),
+        ({"ending": COMPLETED.model_copy(update={"critical_attempts": ["rc1"]})}, "EarlierCriticalFailure"),
     ],
 )
 def test_cached_replies_and_earlier_critical_failures_block(circumstances, reason):
-    found = verdict(results("P"), {"min": 1}, circumstances=circumstances)
+    found = verdict(results("P"), {"min": 1}, **circumstances)
     assert (found.outcome, reasons(found)) == ("blocked", [reason])
 
 

@@ -3,6 +3,7 @@
 from evalops.analysis.bounded import clip, stored_size
 from evalops.api.plan import Ending, PinnedGate
 from evalops.api.verdict import FinalOutcome, RuleResult, Verdict
+from evalops.gates.doubts import critical_doubt
 from evalops.gates.facts import Facts
 from evalops.gates.objections import objections
 from evalops.gates.rules import SLICES_SHOWN, judge
@@ -18,6 +19,7 @@ def decide(gate: PinnedGate, facts: Facts, ending: Ending | None) -> Verdict:
     """With no ending, the verdict if the run stopped now."""
     raised = list(objections(gate.spec, facts, ending))
     rules = [judge(rule, gate.spec.requires, facts) for rule in gate.spec.rules]
+    rules += critical_doubt(gate.spec, facts.table)
     causes = [
         *((objection.outcome, objection.message) for objection in raised),
         *((rule.outcome, f"rule {rule.name}: {rule.message}") for rule in rules),

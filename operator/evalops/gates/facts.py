@@ -1,7 +1,7 @@
 """All that a gate is decided from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from evalops.analysis.table import Table
 from evalops.api.fields import name_of
@@ -11,24 +11,9 @@ from evalops.errors import MeasurementError
 
 
 @dataclass(frozen=True)
-class Circumstances:
-    """What bears on a verdict and is not in the results."""
-
-    uncalibrated: frozenset[str] = frozenset()  # judges that lack a current, passing calibration
-    cached: bool = False  # whether replies came from a cache
-    critical_attempts: tuple[str, ...] = ()  # earlier runs of the same plan that had a critical failure
-
-
-@dataclass(frozen=True)
 class Facts:
     table: Table
     baseline: Table | None = None
-    circumstances: Circumstances = Circumstances()
-
-    def __post_init__(self) -> None:
-        """The plan's uncalibrated judges are added here, so that no caller can forget them."""
-        uncalibrated = self.circumstances.uncalibrated | self.table.plan.uncalibrated()
-        object.__setattr__(self, "circumstances", replace(self.circumstances, uncalibrated=uncalibrated))
 
 
 def evaluators_seen(rule: Rule, requires: Requires, evaluators: Iterable[PinnedEvaluator]) -> list[PinnedEvaluator]:

@@ -12,7 +12,7 @@ from evalops.api.gate_result import Pin
 from evalops.api.plan import Ending, Plan
 from evalops.api.run import EvalRunSpec
 from evalops.api.verdict import Objection
-from evalops.gates.facts import Circumstances, Facts
+from evalops.gates.facts import Facts
 from evalops.text import as_text, plural
 
 CRITICAL_FAILURES = "CriticalFailures"
@@ -36,12 +36,12 @@ def _listed(items: Sequence[str]) -> str:
     return ", ".join(items[:3]) + (f" and {len(items) - 3} more" if len(items) > 3 else "")
 
 
-def _critical(table: Table, circumstances: Circumstances) -> Iterator[Objection]:
+def _critical(table: Table, attempts: Sequence[str]) -> Iterator[Objection]:
     outcomes = View(table).critical_outcomes
     failures = int((outcomes == FAILED).sum())
     if failures:
         yield _objection(CRITICAL_FAILURES, f"the run has {plural(failures, 'critical failure')}")
-    if attempts := circumstances.critical_attempts:
+    if attempts:
         yield _objection(
             EARLIER_CRITICAL_FAILURE,
             f"an earlier attempt at the same plan had a critical failure ({_listed(attempts)}); "
@@ -107,14 +107,14 @@ def objections(gate: GateSpec, facts: Facts, ending: Ending | None) -> Iterator[
         yield _objection(RUN_NOT_COMPLETED, message, "error")
     elif ending is None or table.missing:
         yield _objection(RUN_NOT_COMPLETED, f"the run lacks {plural(table.missing, 'result')}", "error")
-    yield from _critical(table, facts.circumstances)
+    yield from _critical(table, ending.critical_attempts if ending else ())
     for message in _unmet(gate.requires, table):
         yield _objection(REQUIREMENT_NOT_MET, message)
     if inactive := _inactive(gate, plan):
         yield _objection(NOT_ACTIVE, f"{_listed(inactive)}; only what is active can pass")
     if plan.spec.select:
         yield _objection(SELECTED_CASES, "the run has only selected cases; run it without select, --where or --limit")
-    if facts.circumstances.cached:
+    if plan.candidate.cached:
         yield _objection(CACHED_REPLIES, "the run used cached replies; run it without the cache")
     if plan.contaminated:
         message = f"the target's prompt holds the answer to {_listed(plan.contaminated)}; take it out of the prompt"

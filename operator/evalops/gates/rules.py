@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from evalops.analysis.bounded import clip
-from evalops.analysis.metrics import UNJUDGED
 from evalops.analysis.samples import Sample, View
 from evalops.analysis.table import Mask, Table
 from evalops.api.fields import name_of
 from evalops.api.gate import Requires, Rule
 from evalops.api.verdict import Finding, RuleOutcome, RuleResult
 from evalops.errors import MeasurementError
+from evalops.gates.doubts import doubt_of
 from evalops.gates.facts import Facts, evaluators_seen
 from evalops.gates.thresholds import Standing, Test, run_tests
 from evalops.text import plural, quote
@@ -148,9 +148,8 @@ def judge(rule: Rule, requires: Requires, facts: Facts) -> RuleResult:
     if outcome == "error" and Standing.FAILS in standings:
         part, test = next((part, test) for part in slices for test in part.tests if test.standing == Standing.OPEN)
         message = f"{f'for {clip(quote(part.name), 80)}, ' if rule.by else ''}{test.message}; also, {message}"
-    doubted = sorted(facts.circumstances.uncalibrated & _digests(rule, requires, facts.table).keys())
-    if doubted and rule.metric not in UNJUDGED:
-        message = f"judge {doubted[0]} has no current, passing calibration; by its word, {message}"
+    if doubt := doubt_of(rule, requires, facts):
+        message = f"{doubt}; by its word, {message}"
         if outcome == "passed" and rule.action != "warn":
             outcome = "approvalRequired"
     shown = [

@@ -1,7 +1,6 @@
 """From a run's stored results to its summary and verdicts."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from evalops.analysis.comparison import Contrast
 from evalops.analysis.summary import Totals, summarize, summarize_evaluators
@@ -11,7 +10,7 @@ from evalops.api.plan import Conclusion, Ending, Plan
 from evalops.api.records import Result
 from evalops.errors import UnavailableError
 from evalops.gates.decide import decide
-from evalops.gates.facts import Circumstances, Facts
+from evalops.gates.facts import Facts
 from evalops.gates.watcher import Watcher
 from evalops.store.evidence import Evidence
 
@@ -27,19 +26,16 @@ def recompute(evidence: Evidence, plan: Plan) -> Conclusion:
     run = evidence.run(plan.run.uid)
     if (ending := run.final_ending(plan)) is None:
         raise UnavailableError(f"run {plan.run.name} has not ended, so it has no conclusion yet")
-    circumstances = replace(circumstances_of(plan), critical_attempts=tuple(ending.critical_attempts))
-    return conclusion_of(plan, ending, run.results(plan, NOT_RUN), _baseline(evidence, plan), circumstances)
+    return conclusion_of(plan, ending, run.results(plan, NOT_RUN), _baseline(evidence, plan))
 
 
-def conclusion_of(
-    plan: Plan, ending: Ending, results: Iterable[Result], baseline: Table | None, circumstances: Circumstances
-) -> Conclusion:
+def conclusion_of(plan: Plan, ending: Ending, results: Iterable[Result], baseline: Table | None) -> Conclusion:
     """`results` has one for each planned trial, in any order."""
     table, totals = Table(plan, rules_of(plan), named=baseline is not None), Totals(plan)
     for result in results:
         table.add(result)
         totals.add(result)
-    facts = Facts(table, baseline, circumstances)
+    facts = Facts(table, baseline)
     return Conclusion(
         ending=ending,
         summary=summarize(table, totals, Contrast(table, baseline).summary() if baseline else None),
@@ -52,11 +48,7 @@ def conclusion_of(
 def watch(evidence: Evidence, plan: Plan) -> Watcher:
     """A watcher that knows the results stored so far. It blocks while it reads them and the work lists."""
     table = tabulate(plan, evidence.run(plan.run.uid).results(plan, NOT_RUN), rules_of(plan))
-    return Watcher(Facts(table, _baseline(evidence, plan), circumstances_of(plan)))
-
-
-def circumstances_of(plan: Plan) -> Circumstances:
-    return Circumstances(cached=plan.candidate.cached)
+    return Watcher(Facts(table, _baseline(evidence, plan)))
 
 
 def rules_of(plan: Plan) -> list[Rule]:
