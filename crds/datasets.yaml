@@ -88,7 +88,7 @@ spec:
                 - deprecated
                 - archived
               purpose:
-                description: What the cases are for. Conditions see it as `case.purpose`.
+                description: What the cases are for. On a cluster, the contents of holdout and redTeam cases are withheld.
                 type: string
                 enum:
                 - smoke
@@ -151,7 +151,7 @@ spec:
                         minLength: 1
                         maxLength: 253
                   digest:
-                    description: A file that `evalops apply` uploaded.
+                    description: A file that `evalops apply` or `dataset push` uploaded.
                     type: string
                     pattern: ^sha256:[0-9a-f]{64}$
                     maxLength: 71
@@ -222,7 +222,7 @@ spec:
                         pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
                         maxLength: 32
               format:
-                description: The file's format. By default it follows from the extension.
+                description: The file's format. By default, and apart from otlp, its extension gives it.
                 type: string
                 enum:
                 - jsonl

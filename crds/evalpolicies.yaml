@@ -127,7 +127,7 @@ spec:
                 default: {}
                 properties:
                   runtimeClassName:
-                    description: As in a pod's spec.
+                    description: The RuntimeClass of the pods, such as gvisor.
                     type: string
                     minLength: 1
                     maxLength: 253
@@ -195,22 +195,22 @@ spec:
                     default: {}
                     properties:
                       low:
-                        description: By default 0.1.
+                        description: The share of low-risk traces. By default 0.1.
                         type: number
                         minimum: 0
                         maximum: 1
                       medium:
-                        description: By default 1. A trace that states no risk is medium.
+                        description: That of medium ones, and of those with no risk. By default 1.
                         type: number
                         minimum: 0
                         maximum: 1
                       high:
-                        description: By default 1.
+                        description: That of high-risk ones. By default 1.
                         type: number
                         minimum: 0
                         maximum: 1
                       critical:
-                        description: By default 1.
+                        description: That of critical ones. By default 1.
                         type: number
                         minimum: 0
                         maximum: 1

@@ -183,7 +183,7 @@ spec:
                                         `arguments`.'
                                       x-kubernetes-preserve-unknown-fields: true
                               maxTurns:
-                                description: The most calls to the model for one input, with tools.
+                                description: With tools, the most calls to the model for one input.
                                 type: integer
                                 default: 10
                                 minimum: 1
@@ -203,7 +203,7 @@ spec:
                                 description: The JSON to post, with templates at its leaves. By default, `input` and `context`.
                                 x-kubernetes-preserve-unknown-fields: true
                               fields:
-                                description: Templates over `reply`.
+                                description: Where the reply keeps each part, as templates over `reply`.
                                 type: object
                                 default: {}
                                 properties:
@@ -240,7 +240,7 @@ spec:
                                 description: The JSON to post, with templates at its leaves. By default, `input` and `context`.
                                 x-kubernetes-preserve-unknown-fields: true
                               fields:
-                                description: Templates over `reply`.
+                                description: Where the reply keeps each part, as templates over `reply`.
                                 type: object
                                 default: {}
                                 properties:
@@ -471,7 +471,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                             maxLength: 63
                           selector:
-                            description: The newest run that passed and has these labels.
+                            description: The newest run that has these labels and passed this run's gates.
                             type: object
                             minProperties: 1
                             maxProperties: 16
@@ -545,7 +545,7 @@ spec:
                         default: {}
                         properties:
                           shards:
-                            description: Parts to split the cases into. By default one for each 250, up to 4.
+                            description: Parts of the run, a pod each. By default one for 250 results, up to 4.
                             type: integer
                             minimum: 1
                             maximum: 1000
@@ -597,7 +597,7 @@ spec:
                             minimum: 0
                             maximum: 20
                           stopWhenBlocked:
-                            description: Stop as soon as no remaining result could save a gate.
+                            description: Cancel the run once no remaining result could save a gate.
                             type: boolean
                             default: false
                           resources:
@@ -623,7 +623,7 @@ spec:
                             default: {}
                             properties:
                               tolerations:
-                                description: As in a pod's spec.
+                                description: The taints that the pods tolerate.
                                 type: array
                                 default: []
                                 maxItems: 32
@@ -655,13 +655,13 @@ spec:
                                       description: How long a NoExecute taint is tolerated.
                                       type: integer
                               nodeSelector:
-                                description: As in a pod's spec.
+                                description: The labels that a pod's node must have.
                                 type: object
                                 default: {}
                                 additionalProperties:
                                   type: string
                               imagePullSecrets:
-                                description: As in a pod's spec.
+                                description: Pull secrets, which an EvalPolicy must allow.
                                 type: array
                                 default: []
                                 maxItems: 16
@@ -812,7 +812,7 @@ spec:
                     - red
                     - unknown
                   message:
-                    description: Why.
+                    description: The state and its cause, in words.
                     type: string
                   freshUntil:
                     description: When its traces become too old to vouch for production.

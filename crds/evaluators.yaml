@@ -175,8 +175,7 @@ spec:
                     pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
                     maxLength: 32
                   image:
-                    description: The runner image with further packages, for a cluster. A laptop uses the packages that it
-                      has.
+                    description: The runner image with further packages, for a cluster. A laptop uses its own packages.
                     type: string
                     minLength: 1
                     maxLength: 512
@@ -198,8 +197,7 @@ spec:
                     pattern: ^([1-9][0-9]{0,5}(ms|s|m|h|d)){1,4}$
                     maxLength: 32
                   image:
-                    description: The runner image with further packages, for a cluster. A laptop uses the packages that it
-                      has.
+                    description: The runner image with further packages, for a cluster. A laptop uses its own packages.
                     type: string
                     minLength: 1
                     maxLength: 512
@@ -596,10 +594,10 @@ spec:
                     - failed
                     - error
                   message:
-                    description: Why.
+                    description: The outcome and its cause, in words.
                     type: string
                   digest:
-                    description: 'Of all that this is bound to: the judge, its endpoint, prompt and dataset.'
+                    description: The digest of the judge, its endpoint, prompt and dataset together.
                     type: string
                     pattern: ^sha256:[0-9a-f]{64}$
                     maxLength: 71

@@ -101,12 +101,12 @@ spec:
                 additionalProperties:
                   type: string
               planDigest:
-                description: Of all that was pinned. Absent if the run never started.
+                description: The digest of all that was pinned, if the run ever started.
                 type: string
                 pattern: ^sha256:[0-9a-f]{64}$
                 maxLength: 71
               gateDigest:
-                description: Of the Gate's content.
+                description: The digest of the Gate's content.
                 type: string
                 pattern: ^sha256:[0-9a-f]{64}$
                 maxLength: 71

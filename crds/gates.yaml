@@ -159,7 +159,7 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                         maxLength: 63
                       selector:
-                        description: The newest run that passed and has these labels.
+                        description: The newest run that has these labels and passed this run's gates.
                         type: object
                         minProperties: 1
                         maxProperties: 16
@@ -248,7 +248,8 @@ spec:
                       type: boolean
                       default: false
                     bound:
-                      description: Tests an end of the 95% interval instead.
+                      description: 'Tests the value itself, or an end of its 95% interval: lower with min or maxDrop, upper
+                        with max.'
                       type: string
                       default: point
                       enum:
@@ -256,7 +257,7 @@ spec:
                       - lower
                       - upper
                     action:
-                      description: What a failure does.
+                      description: What a failure does. warn never changes the gate's outcome.
                       type: string
                       default: block
                       enum:

@@ -113,7 +113,7 @@ spec:
                     pattern: ^[-A-Za-z0-9_.]+$
                     maxLength: 128
                   prefix:
-                    description: What stands before it. By default `Bearer ` in Authorization only.
+                    description: Text before the key. By default `Bearer `, in Authorization only.
                     type: string
                     pattern: ^[ -~]*$
                     maxLength: 4096
@@ -130,7 +130,7 @@ spec:
                     pattern: ^[-A-Za-z0-9_.]+$
                     maxLength: 64
                   accessKeyId:
-                    description: Where the ID is kept of the secret key that `credential` names.
+                    description: Where the key's ID is kept. `credential` names its secret half.
                     type: object
                     x-kubernetes-validations:
                     - message: set secretKeyRef, env or both

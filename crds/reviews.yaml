@@ -108,7 +108,7 @@ spec:
                   - passed
                   properties:
                     caseId:
-                      description: The case.
+                      description: The case's id.
                       type: string
                       minLength: 1
                       maxLength: 512
@@ -118,7 +118,7 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                       maxLength: 63
                     trial:
-                      description: Its trial.
+                      description: Its trial, counted from 0.
                       type: integer
                       default: 0
                       minimum: 0
@@ -126,7 +126,7 @@ spec:
                       description: Whether the answer meets the rubric.
                       type: boolean
                     reason:
-                      description: Why.
+                      description: Why it does or does not.
                       type: string
                       maxLength: 1000
           status:

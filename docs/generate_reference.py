@@ -6,10 +6,14 @@ from typing import Any
 
 import yaml
 
+from evalops.api.fields import DURATION_PATTERN, REFERENCE_PATTERN
 from evalops.text import as_text
 
 DOCS = Path(__file__).parent
 Schema = dict[str, Any]
+
+_NAMED_TYPES = {DURATION_PATTERN: "duration", REFERENCE_PATTERN: "reference"}
+_DESCRIBED_ELSEWHERE = {"spec.template.spec": "It has the fields of [an EvalRun](evalrun.md#spec)."}
 
 
 def _cell(text: str) -> str:
@@ -24,7 +28,14 @@ def _type(schema: Schema) -> str:
         return f"list of {_type(schema['items'])}"
     if isinstance(schema.get("additionalProperties"), dict):
         return f"map of {_type(schema['additionalProperties'])}"
-    return schema.get("type", "any")
+    return _NAMED_TYPES.get(schema.get("pattern", ""), schema.get("type", "any"))
+
+
+def _limit(schema: Schema) -> str:
+    if "maximum" in schema:
+        return f", {schema['minimum']:,} to {schema['maximum']:,}"
+    most = schema.get("maxItems") or schema.get("maxProperties")
+    return f", up to {most:,}" if most else ""
 
 
 def _rows(schema: Schema, path: str) -> Iterator[str]:
@@ -36,8 +47,11 @@ def _rows(schema: Schema, path: str) -> Iterator[str]:
         given = field.get("default")
         default = "" if given is None or isinstance(given, dict | list) else f"`{as_text(given)}`"
         default = "required" if name in schema.get("required", ()) else default
-        yield f"| `{path}.{name}` | {_type(field)} | {default} | {_cell(field['description'])} |"
-        yield from _rows(field, f"{path}.{name}")
+        elsewhere = _DESCRIBED_ELSEWHERE.get(f"{path}.{name}")
+        meaning = elsewhere or _cell(field["description"])
+        yield f"| `{path}.{name}` | {_type(field)}{_limit(field)} | {default} | {meaning} |"
+        if not elsewhere:
+            yield from _rows(field, f"{path}.{name}")
 
 
 def pages() -> dict[Path, str]:

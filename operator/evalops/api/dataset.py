@@ -21,7 +21,7 @@ from evalops.api.base import (
     exactly_one,
 )
 from evalops.api.fields import PATTERN_ADVICE, Digest, Name, RowTemplate
-from evalops.api.provider import KeyRef, with_host
+from evalops.api.provider import HAS_HOST, KeyRef
 from evalops.api.records import Case, Trace
 from evalops.api.traces import TraceSource
 from evalops.text import quote
@@ -41,13 +41,10 @@ Sha256 = Annotated[str, Field(pattern=SHA256_PATTERN, max_length=71)]
 
 
 class Link(Model):
-    url: str = Field(pattern=LINK_PATTERN, max_length=4096, description="Where the file is. No credential is sent.")
+    url: Annotated[str, Field(pattern=LINK_PATTERN, max_length=4096), HAS_HOST] = Field(
+        description="Where the file is. No credential is sent."
+    )
     sha256: Sha256 = Field(description="The file's SHA-256. Any other content is refused.")
-
-    @field_validator("url")
-    @classmethod
-    def _has_host(cls, url: str) -> str:
-        return with_host(url)
 
 
 class StoredObject(Model):
@@ -67,7 +64,7 @@ class StoredObject(Model):
 class Source(Model):
     inline: list[dict[str, Any]] | None = Field(None, min_length=1, description="The rows themselves, up to 128 KiB.")
     config_map: KeyRef | None = Field(None, description="A file kept in a ConfigMap.")
-    digest: Digest | None = Field(None, description="A file that `evalops apply` uploaded.")
+    digest: Digest | None = Field(None, description="A file that `evalops apply` or `dataset push` uploaded.")
     url: Link | None = Field(None, description="A public file, pinned by its digest.")
     object: StoredObject | None = Field(None, description="A file in a bucket, or behind a credential.")
     file: str | None = Field(
@@ -106,14 +103,19 @@ class DatasetSpec(Versioned):
     stage: Literal["draft", "reviewing", "active", "deprecated", "archived"] = Field(
         "active", description="Where it is in its life. Gates block a run whose dataset is not active."
     )
-    purpose: Purpose | None = Field(None, description="What the cases are for. Conditions see it as `case.purpose`.")
+    purpose: Purpose | None = Field(
+        None,
+        description="What the cases are for. On a cluster, the contents of holdout and redTeam cases are withheld.",
+    )
     lineage: str | None = Field(None, max_length=4096, description="Where the cases came from, and how they were made.")
     classification: Literal["public", "internal", "confidential", "restricted"] | None = Field(
         None, description="How sensitive the cases are. It informs people, and grants or denies nothing."
     )
     allowed_use: str | None = Field(None, max_length=4096, description="What the cases may and may not be used for.")
     source: Source = Field(description="Where the rows come from.")
-    format: Format | None = Field(None, description="The file's format. By default it follows from the extension.")
+    format: Format | None = Field(
+        None, description="The file's format. By default, and apart from otlp, its extension gives it."
+    )
     encoding: str | None = Field(
         None, max_length=32, description="A text file's encoding, such as big5. By default it is detected."
     )

@@ -1,15 +1,15 @@
 """How a run is carried out. None of it changes what is measured."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, WithJsonSchema
+from pydantic import Field
 
 from evalops.api.base import Model
 from evalops.api.fields import Duration, Labels
 
 MAX_SHARDS = 1000
 
-Quantity = Annotated[str | int | float, WithJsonSchema({"x-kubernetes-int-or-string": True})]
+Quantity = str | int | float
 
 
 class Resources(Model):
@@ -30,14 +30,16 @@ class PullSecret(Model):
 
 
 class Pod(Model):
-    tolerations: list[Toleration] = Field([], max_length=32, description="As in a pod's spec.")
-    node_selector: Labels = Field({}, description="As in a pod's spec.")
-    image_pull_secrets: list[PullSecret] = Field([], max_length=16, description="As in a pod's spec.")
+    tolerations: list[Toleration] = Field([], max_length=32, description="The taints that the pods tolerate.")
+    node_selector: Labels = Field({}, description="The labels that a pod's node must have.")
+    image_pull_secrets: list[PullSecret] = Field(
+        [], max_length=16, description="Pull secrets, which an EvalPolicy must allow."
+    )
 
 
 class Execution(Model):
     shards: int | None = Field(
-        None, ge=1, le=MAX_SHARDS, description="Parts to split the cases into. By default one for each 250, up to 4."
+        None, ge=1, le=MAX_SHARDS, description="Parts of the run, a pod each. By default one for 250 results, up to 4."
     )
     parallelism: int | None = Field(None, ge=1, le=MAX_SHARDS, description="Shards that run at once. By default, all.")
     concurrency: int = Field(32, ge=1, le=4096, description="Cases in flight in each shard.")
@@ -49,6 +51,6 @@ class Execution(Model):
     )
     priority: int = Field(0, ge=-1000, le=1000, description="Higher ones leave the namespace's queue first.")
     retries: int = Field(4, ge=0, le=20, description="How often a failed call is tried again, and a failed pod.")
-    stop_when_blocked: bool = Field(False, description="Stop as soon as no remaining result could save a gate.")
+    stop_when_blocked: bool = Field(False, description="Cancel the run once no remaining result could save a gate.")
     resources: Resources = Field(default_factory=Resources, description="The runner container's requests and limits.")
     pod: Pod = Field(default_factory=Pod, description="Where runner pods are placed.")

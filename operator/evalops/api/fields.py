@@ -41,6 +41,8 @@ Version = Annotated[str, Field(pattern=VERSION_PATTERN, max_length=63)]
 Digest = Annotated[str, Field(pattern=DIGEST_PATTERN, max_length=71)]
 Reference = Annotated[str, Field(pattern=REFERENCE_PATTERN, max_length=135)]
 Duration = Annotated[str, Field(pattern=DURATION_PATTERN, max_length=32)]
+Image = Annotated[str, Field(min_length=1, max_length=512)]
+Subject = Annotated[str, Field(min_length=1, max_length=256)]  # a Kubernetes user, group or UID
 Labels = dict[str, str]
 Rate = Annotated[float, Field(ge=0, le=1)]
 

@@ -60,8 +60,13 @@ class Rule(Model):
         None, description="The most that it may fall from the baseline; for latency, costs and failures, rise."
     )
     unpaired: bool = Field(False, description="maxDrop compares different cases, such as two windows of traces.")
-    bound: Bound = Field("point", description="Tests an end of the 95% interval instead.")
-    action: Literal["block", "requireApproval", "warn"] = Field("block", description="What a failure does.")
+    bound: Bound = Field(
+        "point",
+        description="Tests the value itself, or an end of its 95% interval: lower with min or maxDrop, upper with max.",
+    )
+    action: Literal["block", "requireApproval", "warn"] = Field(
+        "block", description="What a failure does. warn never changes the gate's outcome."
+    )
 
     validations = (
         Validation(

@@ -62,8 +62,8 @@ class CalibrationStatus(CalibrationFigures):
     outcome: Literal["passed", "failed", "error"] = Field(
         description="Whether the judge met both thresholds. After an error, such as an outage, it is run again."
     )
-    message: str = Field(description="Why.")
-    digest: Digest = Field(description="Of all that this is bound to: the judge, its endpoint, prompt and dataset.")
+    message: str = Field(description="The outcome and its cause, in words.")
+    digest: Digest = Field(description="The digest of the judge, its endpoint, prompt and dataset together.")
     run: Name = Field(description="The run that holds the verdicts.")
     run_uid: str = Field(alias="runUID", description="Its UID.")
     calibrated_at: str = Field(description="When that run ended.")

@@ -1,20 +1,17 @@
 """An Evaluator's ways to judge that call no model, apart from checks."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, field_validator
 
 from evalops.api.base import Model
-from evalops.api.fields import AnswerTemplate, Duration, Rate, seconds
+from evalops.api.fields import AnswerTemplate, Duration, Image, Rate, Subject, seconds
 
 
 class Sandboxed(Model):
     timeout: Duration = Field("10s", description="The CPU time for one case, at most 1h.")
-    image: str | None = Field(
-        None,
-        min_length=1,
-        max_length=512,
-        description="The runner image with further packages, for a cluster. A laptop uses the packages that it has.",
+    image: Image | None = Field(
+        None, description="The runner image with further packages, for a cluster. A laptop uses its own packages."
     )
 
     @field_validator("timeout")
@@ -45,7 +42,7 @@ class Reviewers(Model):
     count: int = Field(
         1, ge=1, le=9, description="How many people label each answer. If they differ, one more decides."
     )
-    groups: list[Annotated[str, Field(min_length=1, max_length=256)]] = Field(
+    groups: list[Subject] = Field(
         [], max_length=16, description="A reviewer must be in one of these. By default, anyone who may create Reviews."
     )
 

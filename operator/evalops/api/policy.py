@@ -39,7 +39,9 @@ class Allowed(Model):
 
 
 class ForcedPod(Model):
-    runtime_class_name: str | None = Field(None, min_length=1, max_length=253, description="As in a pod's spec.")
+    runtime_class_name: str | None = Field(
+        None, min_length=1, max_length=253, description="The RuntimeClass of the pods, such as gvisor."
+    )
     node_selector: Labels = Field({}, max_length=32, description="Added to the run's own, which may not contradict it.")
     tolerations: list[Toleration] = Field([], max_length=32, description="Added to the run's own.")
     labels: Labels = Field({}, max_length=32, description="Put on the Job and its pods.")

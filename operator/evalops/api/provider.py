@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from evalops.api.base import MESSAGE, READY, Column, DigestStatus, Model, Resource, Validation
 from evalops.api.egress import Egress
@@ -20,10 +20,13 @@ PATTERN_ADVICE[LINE_PATTERN] = "one line of ASCII text"
 Line = Annotated[str, Field(pattern=LINE_PATTERN, max_length=4096)]
 
 
-def with_host(url: str) -> str:
+def _with_host(url: str) -> str:
     if not ((parts := urlsplit(url)).hostname and parts.port != 0):  # both raise ValueError on nonsense
         raise ValueError("it needs a host, and a port above 0 if it has one")
     return url
+
+
+HAS_HOST = AfterValidator(_with_host)
 
 
 class KeyRef(Model):
@@ -42,12 +45,12 @@ class Credential(SecretValue):
     header: str | None = Field(
         None, pattern=HEADER_PATTERN, max_length=128, description="The header it is sent in. By default the protocol's."
     )
-    prefix: Line | None = Field(None, description="What stands before it. By default `Bearer ` in Authorization only.")
+    prefix: Line | None = Field(None, description="Text before the key. By default `Bearer `, in Authorization only.")
 
 
 class Signing(Model):
     region: str = Field("us-east-1", pattern=HEADER_PATTERN, max_length=64, description="The bucket's region.")
-    access_key_id: SecretValue = Field(description="Where the ID is kept of the secret key that `credential` names.")
+    access_key_id: SecretValue = Field(description="Where the key's ID is kept. `credential` names its secret half.")
     session_token: SecretValue | None = Field(None, description="Where a temporary key's token is kept.")
 
 
@@ -72,7 +75,9 @@ class Price(Model):
 
 class ProviderSpec(Model):
     protocol: Literal["openai", "anthropic", "http", "s3"] = Field(description="The API that it speaks.")
-    url: str = Field(pattern=URL_PATTERN, max_length=2048, description="The base URL, such as https://host/v1.")
+    url: Annotated[str, Field(pattern=URL_PATTERN, max_length=2048), HAS_HOST] = Field(
+        description="The base URL, such as https://host/v1."
+    )
     credential: Credential | None = Field(None, description="Where its API key is kept.")
     s3: Signing | None = Field(None, description="How requests to a private bucket are signed.")
     limits: Limits | None = Field(None, description="Limits that all shards and runs share.")
@@ -95,11 +100,6 @@ class ProviderSpec(Model):
         ),
         Validation("self.protocol != 's3' || !self.allowContainers", "a bucket's keys are not given to containers"),
     )
-
-    @field_validator("url")
-    @classmethod
-    def _has_host(cls, url: str) -> str:
-        return with_host(url)
 
     @field_validator("query")
     @classmethod

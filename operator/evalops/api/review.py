@@ -1,31 +1,29 @@
 """The Review kind."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from evalops.api.base import MESSAGE, READY, Column, Model, Resource, Status, Validation
-from evalops.api.fields import Name
+from evalops.api.fields import Name, Subject
 
 MAX_LABELS, MAX_REASON = 500, 1000
 
-_Subject = Annotated[str, Field(min_length=1, max_length=256)]
-
 
 class Label(Model):
-    case_id: str = Field(min_length=1, max_length=512, description="The case.")
+    case_id: str = Field(min_length=1, max_length=512, description="The case's id.")
     dataset: Name | None = Field(None, description="Its Dataset. Needed only if two of the run's have this id.")
-    trial: int = Field(0, ge=0, description="Its trial.")
+    trial: int = Field(0, ge=0, description="Its trial, counted from 0.")
     passed: bool = Field(description="Whether the answer meets the rubric.")
-    reason: str | None = Field(None, max_length=MAX_REASON, description="Why.")
+    reason: str | None = Field(None, max_length=MAX_REASON, description="Why it does or does not.")
 
 
 class ReviewSpec(Model):
     run: Name = Field(description="The EvalRun.")
-    run_uid: _Subject = Field(alias="runUID", description="Its UID. No later run of that name inherits a Review.")
+    run_uid: Subject = Field(alias="runUID", description="Its UID. No later run of that name inherits a Review.")
     evaluator: Name = Field(description="The Evaluator that asked for people.")
-    reviewer: _Subject = Field(description="Your Kubernetes user name. Admission refuses any other.")
-    groups: list[_Subject] = Field([], max_length=16, description="Groups of yours that the Evaluator names.")
+    reviewer: Subject = Field(description="Your Kubernetes user name. Admission refuses any other.")
+    groups: list[Subject] = Field([], max_length=16, description="Groups of yours that the Evaluator names.")
     labels: list[Label] = Field(
         min_length=1, max_length=MAX_LABELS, description="Your verdicts. Your first for an answer stands."
     )

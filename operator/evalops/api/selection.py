@@ -28,7 +28,10 @@ class Sample(Model):
 class Baseline(Model):
     run: Name | None = Field(None, description="A completed run, by name.")
     selector: Labels | None = Field(
-        None, min_length=1, max_length=16, description="The newest run that passed and has these labels."
+        None,
+        min_length=1,
+        max_length=16,
+        description="The newest run that has these labels and passed this run's gates.",
     )
     earlier: Duration | None = Field(
         None, description="The newest completed run on the same windows of traces, taken at least this much earlier."

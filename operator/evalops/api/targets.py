@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from evalops.api.base import Model, Validation, exactly_one
 from evalops.api.execution import Resources
-from evalops.api.fields import PATTERN_ADVICE, TARGET_NAMES, Name, TargetTemplate, compiles
+from evalops.api.fields import PATTERN_ADVICE, TARGET_NAMES, Image, Name, TargetTemplate, compiles
 from evalops.api.provider import KeyRef
 from evalops.expressions.paths import compile_path
 from evalops.expressions.templates import compile_tree
@@ -23,7 +23,6 @@ PATTERN_ADVICE[TOOL_PATTERN] = "a name of letters, digits, underscores and dashe
 PATTERN_ADVICE[VARIABLE_PATTERN] = "the name of an environment variable"
 PATTERN_ADVICE[READY_PATTERN] = "a path that starts with a slash"
 
-Image = Annotated[str, Field(min_length=1, max_length=512)]
 ReplyTree = Annotated[Any, compiles(compile_tree, REPLY_NAMES)]
 
 
@@ -35,6 +34,14 @@ class Tool(Model):
         description="What it answers: a value with templates at its leaves, which also see `arguments`."
     )
 
+    # The API server drops a null, and so does a stored plan, which could then not be read back.
+    @field_validator("result")
+    @classmethod
+    def _is_not_null(cls, result: Any) -> Any:
+        if result is None:
+            raise ValueError("a tool must answer something; write a value, such as ok")
+        return result
+
 
 class ModelTarget(Model):
     provider: Name = Field(description="The Provider that serves the model.")
@@ -43,7 +50,7 @@ class ModelTarget(Model):
     prompt: TargetTemplate | None = Field(None, description="A template of the user message. By default, the input.")
     parameters: dict[str, Any] = Field({}, description="Sent as they are, such as temperature. Nothing else is added.")
     tools: list[Tool] = Field([], max_length=128, description="Tools that the model may call.")
-    max_turns: int = Field(10, ge=1, le=200, description="The most calls to the model for one input, with tools.")
+    max_turns: int = Field(10, ge=1, le=200, description="With tools, the most calls to the model for one input.")
 
     @field_validator("parameters")
     @classmethod
@@ -76,7 +83,9 @@ class Request(Model):
     body: Annotated[Any, compiles(compile_tree, TARGET_NAMES)] = Field(
         None, description="The JSON to post, with templates at its leaves. By default, `input` and `context`."
     )
-    fields: ReplyFields = Field(default_factory=ReplyFields, description="Templates over `reply`.")
+    fields: ReplyFields = Field(
+        default_factory=ReplyFields, description="Where the reply keeps each part, as templates over `reply`."
+    )
     stream: bool = Field(False, description="Whether the reply is server-sent events, which are joined.")
 
 

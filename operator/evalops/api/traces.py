@@ -11,10 +11,10 @@ MAX_WINDOW = "90d"
 
 
 class SampleRates(Model):
-    low: Rate | None = Field(None, description="By default 0.1.")
-    medium: Rate | None = Field(None, description="By default 1. A trace that states no risk is medium.")
-    high: Rate | None = Field(None, description="By default 1.")
-    critical: Rate | None = Field(None, description="By default 1.")
+    low: Rate | None = Field(None, description="The share of low-risk traces. By default 0.1.")
+    medium: Rate | None = Field(None, description="That of medium ones, and of those with no risk. By default 1.")
+    high: Rate | None = Field(None, description="That of high-risk ones. By default 1.")
+    critical: Rate | None = Field(None, description="That of critical ones. By default 1.")
 
 
 class TracePolicy(Model):
@@ -55,6 +55,6 @@ class Window(Model):
 class MonitorStatus(Model):
     run: Name | None = Field(None, description="The newest run that has ended.")
     state: Literal["green", "red", "unknown"] = Field(description="Its gates passed, failed, or could not tell.")
-    message: str = Field(description="Why.")
+    message: str = Field(description="The state and its cause, in words.")
     fresh_until: str | None = Field(None, description="When its traces become too old to vouch for production.")
     figures: dict[str, int | float] = Field({}, description="What the drift metrics report.")
