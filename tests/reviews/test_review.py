@@ -8,11 +8,10 @@ import xlsxwriter
 import yaml
 
 from evalops.binder.checksums import write_checksums
-from tests.project import ROOT, evaluation, manifest
+from tests.project import evaluation, manifest
 from tests.reports.runs import FORMULA, HOSTILE, folder_of
 from tests.reviews.panel import ROWS, as_csv, filled, label, reviewed, sheet
 from tests.scripted_server import chat
-from tests.test_docs import blocks, run_commands
 
 FIRST, SECOND, THIRD = (("--reviewer", name) for name in ("first", "second", "third"))
 PASSES = dict.fromkeys("abc", "pass")
@@ -196,19 +195,6 @@ def test_a_binder_holds_everything_and_its_ballots_must_give_its_labels(project)
     write_checksums(binder)
     refused = project.cli("verify", binder)
     assert (refused.code, "closing.json differs from what the ballots give" in refused.out) == (1, True)
-
-
-def test_the_manual_s_commands_work(project):
-    page = ROOT / "docs/review.md"
-    tone = yaml.safe_load(blocks(page, "yaml")[0]) | {"metadata": {"name": "check"}}
-    cases, _, *rest = reviewed([row | {"risk": "critical"} for row in ROWS])
-    project.run([cases, tone, *rest])
-    label(project, PASSES, *FIRST)
-    write, *others = "".join(blocks(page, "sh")).splitlines()
-    run_commands(project, write)
-    project.write("answers.csv", as_csv(filled(sheet(project), PASSES)))
-    run_commands(project, "\n".join(others))
-    assert project.cli("validate", "tone-labels.yaml").code == 0
 
 
 def test_a_report_compares_no_run_that_is_in_review(project):

@@ -8,6 +8,7 @@ from evalops.analysis.comparison import changes
 from evalops.api.base import timestamp
 from evalops.api.plan import PinnedGate, Plan
 from evalops.api.verdict import Verdict
+from evalops.gates.doubts import rules_behind
 from evalops.reports.figures import rule_interval, slice_charts
 from evalops.reports.people import cards_of, decisions_of, review_of
 from evalops.reports.regressions import STANDINGS, history
@@ -75,7 +76,7 @@ def _past_failures(survey: Survey) -> dict[str, Any] | None:
 def _gate(survey: Survey, gate: PinnedGate, verdict: Verdict) -> dict[str, Any]:
     rules = [
         {**result.dump(), "spec": rule.dump(), "interval": rule_interval(survey, rule, gate.spec.requires, result)}
-        for rule, result in zip(gate.spec.rules, verdict.rules, strict=True)
+        for rule, result in zip(rules_behind(gate.spec, verdict), verdict.rules, strict=True)
     ]
     return {**verdict.dump(), "rules": sorted(rules, key=lambda rule: rule["outcome"] == "passed")}
 
