@@ -75,9 +75,9 @@ def locked(name, shared=False):
 
 def poll(probe, what, timeout, explain=str):
     """The first true value of `probe()`. On time-out, the error ends with `explain()`."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := probe()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > timeout:
             raise HarnessError(f"Waited {timeout} s for {what}\n{explain()}")
-        time.sleep(0.25)
+        time.sleep(min(0.25 + waited / 20, 1))  # each probe starts kubectl, which takes CPU from what it waits for
     return value

@@ -163,6 +163,13 @@ def test_a_public_provider_opens_no_private_or_cluster_range():
     assert not any(map(is_open, closed))
 
 
+def test_a_resolver_on_the_node_is_opened_for_dns_alone():
+    around = Surroundings("http://10.0.0.1", {}, resolvers=["169.254.20.10"])
+    (rule,) = network_policy(job(), [], around)["spec"]["egress"]
+    assert {"ipBlock": {"cidr": "169.254.20.10/32"}} in rule["to"]
+    assert {each["port"] for each in rule["ports"]} == {53}
+
+
 def test_a_service_opens_only_its_pods_and_target_port():
     assert egress("http://a.team.svc.cluster.local")[0]["ports"] == [{"port": 8000, "protocol": "TCP"}]
     for url in ("https://kubernetes.default.svc", "http://a.team.svc:81", "http://10.0.0.1", "http://[fd00::1]"):
