@@ -1,16 +1,19 @@
-"""The time and memory that concluding a run takes, against only reading its results from the store."""
+"""Gates through `evalops run`; then concluding a large run, against only reading its results from the store."""
 
 import random
 import re
+import sys
 import tempfile
 import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
 import msgspec
 
+from benchmarks.growth import Fields, Job, Load, print_growth
 from evalops.api.base import digest_of
 from evalops.api.plan import Ending, Plan
 from evalops.api.records import Answer, Case, Evaluation, Outcome, Result, Usage
@@ -32,6 +35,46 @@ GATES = {
         {"metric": "costPerPass", "maxDrop": 1},
     ],
 }
+EQUALS = {"checks": [{"type": "equals"}]}
+RATE, DROP = {"min": 0, "bound": "lower"}, {"maxDrop": 1, "bound": "lower"}
+SCORE = {"metric": "score"}
+
+
+def rows(cases: int, seed: str, trials: int = 1, teams: int = 20) -> Iterator[Fields]:
+    """Nine in ten are right, and one in a hundred cannot be judged."""
+    chance = random.Random(seed).random
+    for case in range(cases):
+        known = {"id": f"case-{case}", "expected": "42" if case % 100 else None, "team": f"team-{case % teams}"}
+        for trial in range(trials):
+            yield {**known, "trial": trial, "output": "42" if chance() < 0.9 else "41", "latency": chance()}
+
+
+def compared(cases: int, rules: list[Fields], **shape: int) -> Job:
+    return Job(rows(cases, "now", **shape), [EQUALS], rules, baseline=rows(cases, "before", **shape))
+
+
+def many_rules(count: int) -> Job:
+    kinds = [RATE, SCORE | RATE, {"metric": "latencyP95", "max": 1, "by": "metadata.team"}]
+    rules = [kinds[n % 3] | {"where": f"case.metadata.team != 'team-{n}'"} for n in range(count)]
+    return Job(rows(5000, "now"), [EQUALS], rules)
+
+
+def many_slices(teams: int) -> Job:
+    return compared(5 * teams, [rule | {"by": "metadata.team"} for rule in (RATE, DROP, SCORE | DROP)], teams=teams)
+
+
+def repeats(trials: int) -> Job:
+    rules = [RATE | {"metric": f"pass{sign}{drawn}"} for sign in "@^" for drawn in (1, trials // 2)]
+    return Job(rows(200, "now", trials), [EQUALS], rules)
+
+
+LOADS = [
+    Load("One rule", "cases", 5000, lambda cases: Job(rows(cases, "now"), [EQUALS], [RATE])),
+    Load("5,000 cases, rules with `where`", "rules", 3, many_rules),
+    Load("Three rules with `by`, and a baseline", "slices", 500, many_slices),
+    Load("200 cases, pass@K and pass^K", "repeats", 20, repeats),
+    Load("A baseline", "cases", 5000, lambda n: compared(n, [DROP, SCORE | DROP, {"metric": "regressions", "max": n}])),
+]
 
 
 def plan_of(name: str, size: int, rules: list[dict]) -> Plan:
@@ -75,7 +118,8 @@ def store_run(evidence: Evidence, name: str, size: int) -> None:
     run.save_ending(Ending(phase="Completed", reason="Completed", message="", batches=size // BATCH, done=size))
 
 
-def measure(folder: str, size: int, gate: str) -> str:
+def measure(folder: str, size: int, gate: str) -> tuple[float, float, float]:
+    """CPU seconds to conclude and only to read, and peak MiB."""
     evidence, plan = Evidence(open_store(folder), "benchmark"), plan_of("now", size, GATES[gate])
     started = time.process_time()
     deque(evidence.run("now").results(plan), maxlen=0)
@@ -85,20 +129,29 @@ def measure(folder: str, size: int, gate: str) -> str:
     assert verdict.outcome == "passed", verdict.message
     # Unlike getrusage, this does not count the parent's memory.
     (peak,) = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
-    return (
-        f"{size:>9,} results, {gate}: {spent / size * 1e6:.1f} µs of CPU each, "
-        f"{spent / (read - started):.1f}x reading them; peak {int(peak) // 1024} MiB"
-    )
+    return spent, read - started, int(peak) / 1024
 
 
-def main() -> None:
+def print_concluding() -> None:
+    costs: dict[str, list[tuple[float, float, float]]] = {gate: [] for gate in GATES}
     for size in SIZES:
         with tempfile.TemporaryDirectory() as folder:
             for name in ("before", "now"):
                 store_run(Evidence(open_store(folder), "benchmark"), name, size)
             for gate in GATES:
                 with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-                    print(fresh.submit(measure, folder, size, gate).result(), flush=True)
+                    costs[gate].append(fresh.submit(measure, folder, size, gate).result())
+    print(f"\n| Concluding {SIZES[0]:,} results | CPU s | at 10x | Growth | x reading them | MiB | at 10x | Growth |")
+    print("|---" + "|--:" * 7 + "|")
+    for gate, ((cpu, _, peak), (large_cpu, reading, large_peak)) in costs.items():
+        time_taken = f"{cpu:.2f} | {large_cpu:.2f} | {large_cpu / cpu:.1f}x | {large_cpu / reading:.1f}x"
+        print(f"| {gate.capitalize()} | {time_taken} | {peak:.0f} | {large_peak:.0f} | {large_peak / peak:.1f}x |")
+
+
+def main() -> None:
+    print_growth({"Gates": LOADS})
+    if not sys.argv[1:]:
+        print_concluding()
 
 
 if __name__ == "__main__":

@@ -1,45 +1,17 @@
-"""Each evaluator's CPU time a case, the sandbox's included. A judge's server answers at once, and is not counted."""
+"""Each evaluator through `evalops run`, on many cases and on large ones. A judge's server is not counted."""
 
-import asyncio
-import resource
-import statistics
-import tempfile
-import time
-from contextlib import AsyncExitStack
-from pathlib import Path
-from typing import Any
+import json
+import random
+from collections.abc import Callable
+from functools import partial
 
-import uvloop
-import yaml
-
-from evalops.api.plan import Plan
-from evalops.api.records import Work
-from evalops.api.run import EvalRun
-from evalops.cli.catalog import Catalog
-from evalops.cli.options import open_evidence
-from evalops.facilities import Facilities
-from evalops.manifests.load import load_manifests
-from evalops.planning.pin import pin
-from evalops.runner.examiner import Examiner
-from tests.project import manifest
+from benchmarks.growth import Fields, Job, Load, print_growth
 from tests.scripted_server import ScriptedServer, chat
 
-ROUNDS, SECONDS, CONCURRENCY = 3, 0.3, 8
-TEXT = "Your refund for order 1042 is on its way, and should reach you within 5 working days. " * 6 + "A: 42"
-ROW = {
-    "input": "Where is my refund?",
-    "output": TEXT,
-    "baselineOutput": TEXT[::-1],
-    "checks": [{"type": "contains", "value": "refund"}],
-    "expected": ["doc-2", "doc-7"],
-    "trace": {
-        "toolCalls": [{"name": name, "arguments": {"order": 1042}} for name in ("find", "check", "refund")],
-        "retrieved": [f"doc-{n}" for n in range(20)],
-        "state": {"orders": {"1042": {"status": "refunded", "amount": 42}}},
-    },
-}
-CHECKS: dict[str, dict[str, Any]] = {
-    "equals": {"value": TEXT},
+WORDS = ["your", "refund", "for", "order", "is", "on", "its", "way,", "café", "1042", "within", "5", "days.", "\n"]
+LARGE_CASES = 10
+CHECKS: dict[str, Fields] = {
+    "equals": {"value": "{{ expected[0] }}", "extract": r"See (\S+)"},
     "contains": {"value": "A: 42"},
     "regex": {"value": r"A: \d+"},
     "number": {"value": 42, "extract": "A: (.*)"},
@@ -52,69 +24,111 @@ CHECKS: dict[str, dict[str, Any]] = {
     "fromCase": {},
 }
 JUDGE = {"provider": "llm", "model": "judge", "rubric": "It cites {{ expected }}."}
-EVALUATORS: dict[str, dict[str, Any]] = {
-    **{kind: {"checks": [{"type": kind, **fields}]} for kind, fields in CHECKS.items()},
-    "retrieval": {"retrieval": {"k": 10}},
-    "script": {"script": {"source": "def evaluate(case, result): return '42' in result.output"}},
-    "code": {"code": {"program": "assert '42' in {{ output | tojson }}"}},
-    "judge": {"judge": JUDGE},
-    "pairwise": {"pairwise": JUDGE},
-}
 
 
-def planned(evaluator: dict[str, Any], provider: dict[str, Any], folder: Path) -> tuple[Plan, Work]:
-    run = manifest("EvalRun", "run", datasets=["cases"], evaluators=["it"], target={"recorded": {}})
-    objects = [
-        provider,
-        manifest("Dataset", "cases", source={"inline": [ROW]}),
-        manifest("Evaluator", "it", **evaluator),
+def checks(*fields: Fields) -> Fields:
+    return {"checks": list(fields)}
+
+
+def check(kind: str) -> Fields:
+    return checks({"type": kind, **CHECKS[kind]})
+
+
+def prose(number: int, characters: int = 500) -> str:
+    return " ".join(random.Random(number).choices(WORDS, k=characters // 5)) + f" See doc-{number}\nA: 42"
+
+
+def row(number: int, characters: int = 500) -> Fields:
+    trace = {
+        "toolCalls": [{"name": name, "arguments": {"order": 1042}} for name in ("find", "check", "refund")],
+        "retrieved": [f"doc-{number + n}" for n in range(20)],
+        "state": {"orders": {"1042": {"status": "refunded", "amount": number}}},
+    }
+    own = [{"type": "contains", "value": f"doc-{number}"}]
+    return {"output": prose(number, characters), "expected": [f"doc-{number}"], "checks": own, "trace": trace}
+
+
+def many_cases(evaluator: Fields, cases: int) -> Job:
+    return Job(map(row, range(cases)), [evaluator])
+
+
+def judged(server: ScriptedServer, kind: str, cases: int, characters: int = 500) -> Job:
+    """With no calibration, so the gate asks for an approval."""
+    server.calls.clear()
+    rows = ({**row(n, characters), "baselineOutput": prose(-n, characters)} for n in range(cases))
+    return Job(rows, [{kind: JUDGE}], others=[server.provider()], exit_code=4)
+
+
+def long_text(kilobytes: int) -> Job:
+    evaluators = [check(kind) for kind in ("equals", "contains", "regex", "number", "cel", "pii")]
+    evaluators.append(
+        checks({"type": "equals", "value": list(map(str, range(50))), "match": "none", "ignoreCase": True})
+    )
+    return Job((row(n, 1000 * kilobytes) for n in range(LARGE_CASES)), evaluators)
+
+
+def long_json(items: int) -> Job:
+    schema = {"type": "array", "items": {"type": "object", "required": ["id"]}}
+    evaluators = [
+        checks({"type": "json"}, {"type": "jsonSchema", "value": schema}, {"type": "equals", "match": "exact"}),
+        checks({"type": "cel", "value": "json.all(item, item.id >= 0)"}),
+        checks({"type": "equals", "match": "none"}),
     ]
-    (folder / "run.yaml").write_text(yaml.safe_dump_all([*objects, run]))
-    manifests, evidence = load_manifests([folder / "run.yaml"]), open_evidence(str(folder / "store"))
-    (loaded,) = manifests.of(EvalRun)
-    inputs = Catalog(manifests, evidence).inputs_of(loaded)
-    metadata = loaded.resource.metadata.model_copy(update={"uid": "benchmark"})
-    plan = pin(loaded.resource.model_copy(update={"metadata": metadata}), inputs, evidence)
-    return plan, Work("cases", next(evidence.cases(inputs.datasets[0].digest)))
+    listed = [{"id": n, "name": f"item {n}"} for n in range(items)]
+    return Job([{"output": json.dumps(listed[::-1]), "expected": listed}] * LARGE_CASES, evaluators)
 
 
-def cpu_seconds() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.thread_time() + children.ru_utime + children.ru_stime
+def long_trace(expected: Callable[[int, Fields], Fields | str], matches: list[str], calls: int) -> Job:
+    made = [{"name": "read", "arguments": {"mode": "text", "file": {"path": f"src/{n}.py"}}} for n in range(calls)]
+    case = {"output": "Done.", "trace": {"toolCalls": made}, "expected": [expected(*each) for each in enumerate(made)]}
+    return Job([case] * LARGE_CASES, [checks({"type": "toolCalls", "match": match}) for match in matches])
 
 
-async def spent_on(cases: int, plan: Plan, work: Work) -> float:
-    """From opening to closing, since a sandbox's time is known only once it has ended."""
-
-    async def examine(count: int) -> None:
-        for _ in range(count):
-            if (result := await examiner.examine(0, work)).outcome != "passed":
-                raise SystemExit(f"a case did not pass: {result.evaluations}")
-
-    before = cpu_seconds()
-    async with AsyncExitStack() as stack:
-        examiner = await Examiner.open(Facilities(plan, stack, in_pod=False))
-        await asyncio.gather(*(examine(cases // CONCURRENCY) for _ in range(CONCURRENCY)))
-    return cpu_seconds() - before
+def long_ranking(documents: int) -> Job:
+    ids = [f"doc-{n}" for n in range(documents)]
+    case = {"output": "Found.", "expected": dict.fromkeys(ids[::2], 2), "trace": {"retrieved": ids}}
+    return Job([case] * LARGE_CASES, [{"retrieval": {"k": documents}}])
 
 
-async def cost_of_a_case(plan: Plan, work: Work) -> float:
-    await spent_on(CONCURRENCY, plan, work)  # imports
-    cases, fixed = 16 * CONCURRENCY, await spent_on(0, plan, work)
-    while await spent_on(cases, plan, work) - fixed < SECONDS / 2:
-        cases *= 4
-    return statistics.median([await spent_on(cases, plan, work) - fixed for _ in range(ROUNDS)]) / cases
+def long_conversation(turns: int) -> Job:
+    said = [("user", "assistant"), *((f"Question {n}", prose(n)) for n in range(turns))]
+    messages = [{"role": role, "content": text} for pair in said[1:] for role, text in zip(said[0], pair, strict=True)]
+    case = {"turns": [{"input": question} for question, _ in said[1:]], "trace": {"messages": messages}}
+    return Job([case] * LARGE_CASES, [{**check(kind), "eachTurn": True} for kind in ("contains", "pii")])
+
+
+def many_evaluators(count: int) -> Job:
+    return Job(map(row, range(1000)), [check(list(CHECKS)[n % len(CHECKS)]) for n in range(count)])
 
 
 def main() -> None:
-    print(f"{'evaluator':<12}{'CPU µs a case':>15}{'x equals':>10}")
-    costs = {}
+    script = {"script": {"source": "def evaluate(case, result): return '42' in result.output"}}
+    code = {"code": {"program": "assert '42' in {{ output | tojson }}"}}
+    in_full = partial(long_trace, lambda _, call: call, ["all", "exact", "ordered"])
+    by_name = partial(long_trace, lambda _, call: call["name"], ["all", "ordered", "any"])
+    mixed = partial(long_trace, lambda n, call: call["name"] if n % 2 == 0 else call, ["exact"])
     with ScriptedServer() as server:
         server.reply = lambda _: chat('{"reason": "Fine.", "passed": true, "winner": "tie"}')
-        for name, evaluator in EVALUATORS.items():
-            with tempfile.TemporaryDirectory() as folder:
-                costs[name] = uvloop.run(cost_of_a_case(*planned(evaluator, server.provider(), Path(folder))))
-            print(f"{name:<12}{costs[name] * 1e6:>15,.1f}{costs[name] / costs['equals']:>10,.1f}", flush=True)
+        many = [
+            *(Load(f"`{kind}`", "cases", 1000, partial(many_cases, check(kind))) for kind in CHECKS),
+            Load("`retrieval`", "cases", 1000, partial(many_cases, {"retrieval": {"k": 10}})),
+            Load("`script`", "cases", 100, partial(many_cases, script)),
+            Load("`code`", "cases", 100, partial(many_cases, code)),
+            Load("`judge`", "cases", 300, partial(judged, server, "judge")),
+            Load("`pairwise`", "cases", 300, partial(judged, server, "pairwise")),
+            Load("1,000 cases, many evaluators", "evaluators", 3, many_evaluators),
+        ]
+        large = [
+            Load("Long text, seven checks", "kB", 100, long_text),
+            Load("Long text, a judge", "kB", 100, lambda size: judged(server, "judge", LARGE_CASES, 1000 * size)),
+            Load("Long JSON, five checks", "items", 500, long_json),
+            Load("Tool calls, expected in full", "calls", 200, in_full),
+            Load("Tool calls, expected by name", "calls", 200, by_name),
+            Load("Tool calls, expected both ways", "calls", 200, mixed),
+            Load("A long ranking", "documents", 1000, long_ranking),
+            Load("A conversation, `eachTurn`", "turns", 20, long_conversation),
+        ]
+        print_growth({"Many cases": many, f"{LARGE_CASES} large cases": large})
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@ import itertools
 import json
 import random
 
+import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 from tests.evaluators.scoring import outcomes, results, score, suite
 from tests.project import manifest
@@ -182,6 +184,27 @@ def test_tool_calls_agree_with_trying_every_assignment(project):
         for match, holds in (truths | {"exact": each and len(items) == len(made)}).items():
             rows.append({"checks": [tools(match, *items)], **calls(*made)})
             wanted.append(P if holds else F)
+    assert outcomes(score(project, rows, {"checks": [{"type": "fromCase"}]})) == wanted
+
+
+def test_long_traces_agree_with_an_assignment_solver(project):
+    generator = random.Random(11)
+
+    def arguments():
+        return {"x": generator.choice([0, 1, 1.0, True]), "deep": {"y": [generator.randrange(3)], "z": {}}}
+
+    def fits(item, call):
+        return all(repr(call["arguments"][key]).replace(".0", "") == repr(value) for key, value in item.items())
+
+    rows, wanted = [], []
+    for _ in range(150):
+        made = [{"name": "f", "arguments": arguments()} for _ in range(generator.randint(9, 14))]
+        parts = [{"x": 0}, {"x": 1}, {"x": True}, *({"deep": {"y": [n], "z": {}}} for n in range(3))]
+        items = generator.choices(parts, k=generator.randint(6, 12))
+        fitting = np.array([[fits(item, call) for call in made] for item in items])
+        wanted.append(P if fitting[linear_sum_assignment(fitting, maximize=True)].sum() == len(items) else F)
+        rows.append({"checks": [tools("all", *({"name": "f", "arguments": item} for item in items))], **calls(*made)})
+    assert min(wanted.count(P), wanted.count(F)) > 30
     assert outcomes(score(project, rows, {"checks": [{"type": "fromCase"}]})) == wanted
 
 

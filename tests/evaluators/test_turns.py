@@ -58,3 +58,15 @@ def test_a_judge_sees_the_conversation_so_far(project, server):
     assert [section(first, name) for name in ("opening", "input", "answer")] == ["I am Ann.", "a", "A"]
     assert json.loads(section(second, "earlier-turns")) == [{"user": "a", "assistant": "A"}]
     assert (found["outcome"], found["usage"]["inputTokens"]) == ("passed", 20)
+
+
+def test_pii_is_found_in_any_turn_and_each_turn_names_only_that_one(project, server):
+    rows = [{"input": None, "turns": [{"input": said} for said in ("Hi", "ann@example.org", "Bye")]}]
+    for each_turn, reason in (
+        (False, "pii: found e-mail address (1)"),
+        (True, "turn 2: pii: found e-mail address (1)"),
+    ):
+        (found,) = score(
+            project, rows, {"checks": [{"type": "pii"}], "eachTurn": each_turn}, server.provider(), target=ECHO
+        )
+        assert (found["outcome"], found["reason"]) == ("failed", reason)

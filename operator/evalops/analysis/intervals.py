@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,7 @@ def rate_upper(rates: Floats) -> float:
     return 1 - rate_lower(1 - rates)
 
 
+@lru_cache(maxsize=4096)  # small slices have the same counts again and again
 def tango_upper(lost: int, gained: int, pairs: int) -> float:
     """The upper end of Tango's score interval for (lost - gained) / pairs."""
 

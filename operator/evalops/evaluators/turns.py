@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from evalops.api.records import Answer, Case, Evaluation, case_outcome
 from evalops.api.scope import CaseScope
 from evalops.errors import MeasurementError
+from evalops.evaluators.traces import TurnScope
 from evalops.providers.usage import total_usage
 from evalops.targets.reasoning import set_reasoning_aside
 from evalops.text import as_text
@@ -55,11 +56,11 @@ def each_turn(scope: CaseScope) -> list[CaseScope]:
     case, answers = scope.case, scope.answer.turns if scope.answer else []
     if len(answers) != len(case.turns):
         raise MeasurementError("eachTurn needs each turn's answer; a recorded trace's messages must hold every turn")
-    scopes = []
+    scopes: list[CaseScope] = []
     for count, (turn, answer) in enumerate(zip(case.turns, answers, strict=True), 1):
         expected = case.expected if turn.expected is None and count == len(answers) else turn.expected
         so_far = replace(case, input=turn.input, expected=expected, turns=case.turns[:count])
-        scopes.append(CaseScope(so_far, scope.dataset, scope.purpose, replace(answer, turns=answers[:count])))
+        scopes.append(TurnScope(so_far, scope.dataset, scope.purpose, replace(answer, turns=answers[:count])))
     return scopes
 
 

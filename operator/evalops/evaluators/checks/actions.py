@@ -1,5 +1,8 @@
 """Checks on what an agent did: its tool calls, and the state that it left."""
 
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from evalops.api.checks import Check
@@ -7,10 +10,13 @@ from evalops.api.records import ToolCall
 from evalops.api.scope import CaseScope
 from evalops.errors import MeasurementError
 from evalops.evaluators.checks.finding import Finding, Test
+from evalops.evaluators.checks.matching import in_any_order, in_order
 from evalops.evaluators.checks.structure import same_json, structured
 from evalops.evaluators.checks.values import items_of
 from evalops.evaluators.traces import reported
 from evalops.text import quote, shorten
+
+_FEW_CALLS = 8  # of one tool. Up to this, trying each is quicker than indexing them
 
 
 def difference(wanted: Any, found: Any, path: str = "") -> str | None:
@@ -55,14 +61,6 @@ class _Wanted(NamedTuple):
     def __str__(self) -> str:
         return shorten(self.name, 80) + ("" if self.arguments is None else f"({quote(self.arguments, 160)})")
 
-    def is_met_by(self, call: ToolCall, unreported: bool) -> bool:
-        """`unreported` is the answer for a call whose arguments the trace leaves out."""
-        if self.arguments is None:
-            return True
-        if call.arguments is None:
-            return self.arguments == {} or unreported
-        return difference(self.arguments, call.arguments) is None
-
 
 def _wanted(item: Any) -> _Wanted:
     fields = {"name": item} if isinstance(item, str) else item
@@ -76,71 +74,83 @@ def _wanted(item: Any) -> _Wanted:
     raise MeasurementError(f"a tool call is a name or {{name, arguments}}, not {quote(item)}")
 
 
-def _assign(candidates: list[list[int]], calls: int) -> list[int]:
-    """For each item a call of its own, or -1, with as many items served as can be."""
-    taken: dict[int, int] = {}
-    for item, options in enumerate(candidates):
-        if (free := next((call for call in options if call not in taken), None)) is not None:
-            taken[free] = item
-        elif options:  # an earlier item may have to give way. That is rare, and SciPy is slow to import
-            break
+def _leaves(value: Any, path: tuple[Hashable, ...]) -> Iterator[Hashable]:
+    """Each plain value with its place. What is a subset of another value has no leaf that the other lacks."""
+    if isinstance(value, dict | list):
+        for step, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(part, (*path, step))
     else:
-        call_of = {item: call for call, item in taken.items()}
-        return [call_of.get(item, -1) for item in range(len(candidates))]
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
-
-    edges = [(item, call) for item, options in enumerate(candidates) for call in options]
-    graph = csr_array(([True] * len(edges), tuple(zip(*edges, strict=True))), shape=(len(candidates), calls))
-    return list(map(int, maximum_bipartite_matching(graph, perm_type="column")))
+        yield path, value
 
 
-def _in_order(candidates: list[list[int]]) -> list[int]:
-    """The earliest call always leaves the most for the items after it."""
-    chosen, last = [], -1
-    for options in candidates:
-        chosen.append(next((call for call in options if call > last), -1))
-        last = max(last, chosen[-1])
-    return chosen
+class _Calls:
+    """A trace's tool calls, known by their places in it."""
+
+    def __init__(self, calls: list[ToolCall]) -> None:
+        self.all = calls
+        self.bare: dict[str, list[int]] = {}  # by name, those whose arguments the trace leaves out
+        self._named: dict[str, list[int]] = {}
+        for place, call in enumerate(calls):
+            self._named.setdefault(call.name, []).append(place)
+            if call.arguments is None:
+                self.bare.setdefault(call.name, []).append(place)
+
+    @cached_property
+    def _by_leaf(self) -> dict[Hashable, list[int]]:
+        index: dict[Hashable, list[int]] = {}
+        for place, call in enumerate(self.all):
+            for leaf in _leaves(call.arguments, (call.name,)):
+                index.setdefault(leaf, []).append(place)
+        return index
+
+    def meeting(self, item: _Wanted, with_bare: bool) -> list[int]:
+        places = self._named.get(item.name, [])
+        if item.arguments is None:
+            return places
+        if len(places) > _FEW_CALLS:
+            sharing = (self._by_leaf.get(leaf, []) for leaf in _leaves(item.arguments, (item.name,)))
+            places = min(sharing, key=len, default=places)
+        met = [place for place in places if difference(item.arguments, self.all[place].arguments) is None]
+        return sorted(met + self.bare.get(item.name, [])) if with_bare or item.arguments == {} else met
+
+    def listed(self, places: Iterable[int]) -> str:
+        return _listed(_Wanted(self.all[place].name, self.all[place].arguments) for place in sorted(places))
 
 
-def _compare(match: str | None, items: list[_Wanted], calls: list[ToolCall], unreported: bool) -> Finding:
-    named: dict[str, list[int]] = {}
-    for index, call in enumerate(calls):
-        named.setdefault(call.name, []).append(index)
-    candidates = [[n for n in named.get(item.name, ()) if item.is_met_by(calls[n], unreported)] for item in items]
+def _listed(items: Iterable[_Wanted]) -> str:
+    return shorten(", ".join(map(str, islice(items, 200))), 400) or "none"
 
-    def listed(indexes: Any) -> str:
-        return shorten(", ".join(str(_Wanted(calls[n].name, calls[n].arguments)) for n in indexes), 400) or "none"
 
-    def lacks(missing: list[_Wanted]) -> Finding:
+def _compare(match: str | None, items: list[_Wanted], groups: list[str], calls: _Calls, with_bare: bool) -> Finding:
+    """`groups` has the same text for equal items. `with_bare` lets a call with no arguments stand for any."""
+    distinct = dict(zip(groups, items, strict=True))
+    options = {group: calls.meeting(item, with_bare) for group, item in distinct.items()}
+    every = range(len(calls.all))
+
+    def lacks(missing: Iterable[_Wanted]) -> str:
         order = " in this order" if match == "ordered" else ""
-
-        def describe() -> str:
-            wanted = shorten(", ".join(map(str, missing)), 400)
-            return f"no call of {wanted}{order}; the calls: {listed(range(len(calls)))}"
-
-        return False, describe
+        return f"no call of {_listed(missing)}{order}; the calls: {calls.listed(every)}"
 
     if match in ("any", "none"):
-        hits = sorted({n for options in candidates for n in options})
-        return bool(hits) != (match == "none"), (lambda: f"it called {listed(hits)}") if hits else lacks(items)[1]
-    chosen = _in_order(candidates) if match == "ordered" else _assign(candidates, len(calls))
-    if -1 in chosen:
-        return lacks([item for item, call in zip(items, chosen, strict=True) if call < 0])
-    if match == "exact" and len(calls) > len(items):
-        return False, lambda: f"calls that were not expected: {listed(sorted(set(range(len(calls))) - set(chosen)))}"
-    return True, lambda: f"the calls: {listed(sorted(chosen))}"
+        hits = set(chain.from_iterable(options.values()))
+        return bool(hits) != (match == "none"), lambda: f"it called {calls.listed(hits)}" if hits else lacks(items)
+    chosen = (in_order if match == "ordered" else in_any_order)(groups, options)
+    if None in chosen:
+        return False, lambda: lacks(item for item, call in zip(items, chosen, strict=True) if call is None)
+    if match == "exact" and len(every) > len(items):
+        return False, lambda: f"calls that were not expected: {calls.listed(set(every).difference(chosen))}"
+    return True, lambda: f"the calls: {calls.listed(set(every).intersection(chosen))}"
 
 
 def tool_calls(check: Check, value: Any) -> Test:
     value = structured(value)
     items = [] if value == [] and check.match == "exact" else list(map(_wanted, items_of(check, value)))
+    groups = list(map(repr, items))
 
     def test(scope: CaseScope) -> Finding:
-        calls = reported(scope, "tool_calls")
-        finding = _compare(check.match, items, calls, unreported=False)
-        if any(call.arguments is None for call in calls) and finding[0] != _compare(check.match, items, calls, True)[0]:
+        calls = _Calls(reported(scope, "tool_calls"))
+        finding = _compare(check.match, items, groups, calls, with_bare=False)
+        if calls.bare and finding[0] != _compare(check.match, items, groups, calls, with_bare=True)[0]:
             raise MeasurementError("the trace leaves out the arguments of a call that would decide this check")
         return finding
 

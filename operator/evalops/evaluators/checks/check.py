@@ -45,7 +45,7 @@ class CompiledCheck:
             part = self._extract.extract(scope.output())
             if part is None:
                 raise UnfitError(f"nothing in the output matches extract {quote(self._check.extract)}")
-            scope = CaseScope(scope.case, scope.dataset, scope.purpose, replace(scope.answer, output=part))
+            scope = type(scope)(scope.case, scope.dataset, scope.purpose, replace(scope.answer, output=part))
         holds, describe = test(scope)
         return describe() if holds == self._check.negate else None
 

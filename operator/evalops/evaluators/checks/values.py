@@ -14,6 +14,7 @@ from evalops.api.scope import CaseScope
 from evalops.errors import MeasurementError
 from evalops.evaluators.checks.finding import Finding, Test, UnfitError
 from evalops.evaluators.checks.structure import NOT_JSON, parse_json, same_json
+from evalops.evaluators.traces import TurnScope
 from evalops.expressions.patterns import compile_pattern
 from evalops.text import REDACTED, as_text, quote
 
@@ -75,19 +76,30 @@ def equals(check: Check, value: Any) -> Test:
     if check.match == "all" and any(as_text(item).strip() in ("", "{}", "[]") for item in items):
         raise MeasurementError("the value is empty")
 
-    def is_equal(output: str, item: Any) -> bool:
-        if isinstance(item, str):
-            return fold(output) == fold(item.strip())
-        parsed = parse_json(fold(output))
-        return parsed is not NOT_JSON and same_json(parsed, parse_json(fold(as_text(item))))
+    if check.match == "exact":
+        return _exactly(items, fold)
+    wanted = [fold(item.strip()) if isinstance(item, str) else parse_json(fold(as_text(item))) for item in items]
+    needs_json = not all(isinstance(item, str) for item in items)
 
     def test(scope: CaseScope) -> Finding:
-        output = scope.output().strip()
-        if check.match == "exact":
-            given = parse_json(fold(output))
-            holds = isinstance(given, list) and _tally(given) == _tally(parse_json(fold(as_text(items))))
-            return holds, lambda: f"{quote(output)} is {'' if holds else 'not '}a JSON list of just {quote(items)}"
-        return _matched(check, items, [is_equal(output, item) for item in items], output, ("is", "is not"))
+        text = fold(output := scope.output().strip())
+        parsed = parse_json(text) if needs_json else NOT_JSON
+        found = [
+            text == item if isinstance(item, str) else parsed is not NOT_JSON and same_json(parsed, item)
+            for item in wanted
+        ]
+        return _matched(check, items, found, output, ("is", "is not"))
+
+    return test
+
+
+def _exactly(items: list[Any], fold: Callable[[str], str]) -> Test:
+    wanted = _tally(parse_json(fold(as_text(items))))
+
+    def test(scope: CaseScope) -> Finding:
+        given = parse_json(fold(output := scope.output().strip()))
+        holds = isinstance(given, list) and _tally(given) == wanted
+        return holds, lambda: f"{quote(output)} is {'' if holds else 'not '}a JSON list of just {quote(items)}"
 
     return test
 
@@ -158,7 +170,7 @@ def pii(_check: Check, _value: None) -> Test:
 
     def test(scope: CaseScope) -> Finding:
         # Kinds only: a reason is shown in statuses and reports, where the value must not spread.
-        earlier = scope.answer.turns[:-1] if scope.answer else ()
+        earlier = scope.answer.turns[:-1] if scope.answer and not isinstance(scope, TurnScope) else ()
         said = "\n".join([*(turn.output or "" for turn in earlier), scope.output()])
         kinds = Counter([sighting.kind for sighting in find_pii(said)] + ["credential"] * said.count(REDACTED))
         return not kinds, lambda: "found " + (", ".join(f"{kind} ({n:,})" for kind, n in kinds.items()) or "none")
