@@ -12,7 +12,7 @@ from evalops.reports.cards import TEXT_LIMIT, detail
 from evalops.reviews.desk import Clerk, Desk, Mark, is_withheld, withheld_advice
 from evalops.store.evidence import Evidence
 from evalops.text import shorten
-from evalops.viewer.index import Shelf
+from evalops.viewer.shelf import Shelf
 
 
 class Given(msgspec.Struct, forbid_unknown_fields=True):
@@ -26,12 +26,12 @@ class Queue:
 
     def __init__(self, evidence: Evidence, uid: str, clerk: Clerk) -> None:
         self._desk, self._lock = Desk(*evidence.find_run(uid), clerk), threading.Lock()
-        self._shelf, self._shown = Shelf(self._desk.plan.results, searchable=False), set[int]()
+        self._shelf, self._shown = Shelf(self._desk.plan.results), set[int]()
         for place, result in self._desk.answers(self._desk.waiting()):  # what is not open now never will be
             if not is_withheld(result):
                 self._shelf.add(result)
                 self._shown.add(place)
-        self._shelf.flush()
+        self._shelf.seal()
 
     def listing(self) -> dict[str, Any]:
         desk = self._desk
