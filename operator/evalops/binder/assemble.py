@@ -54,8 +54,9 @@ def _fill(run: Subject, draft: Path) -> None:
         run=plan.run.name, uid=plan.run.uid, namespace=evidence.path, exported_at=timestamp(), evalops=__version__
     )
     (draft / COVER).write_bytes(msgspec.json.format(msgspec.json.encode(cover.dump())) + b"\n")
-    (draft / "memo.md").write_bytes(memo_of(copy, overview_of(survey), cover).encode())
-    (draft / "report.html").write_bytes(as_html(survey).encode())
+    overview = overview_of(survey)
+    (draft / "memo.md").write_bytes(memo_of(copy, overview, cover).encode())
+    (draft / "report.html").write_bytes(as_html(survey, overview).encode())
     write_checksums(draft)
 
 

@@ -24,7 +24,8 @@ def diff(
 
 
 def _ended(evidence: Evidence, name: str) -> RunEvidence:
-    folder, _ = evidence.find_run(name)
-    if folder.ending() is None:
-        raise InputError(f"run {name} has not finished; compare it once it has")
+    folder, plan = evidence.find_run(name)
+    if folder.final_ending(plan) is None:
+        state = "is in review" if folder.ending() else "has not finished"
+        raise InputError(f"run {name} {state}; compare it once it has ended")
     return folder

@@ -38,9 +38,10 @@ def report(
             write_junit(subject, file)
             return
         survey = Survey(subject, subject.baseline(baseline))
+        overview = overview_of(survey)
         if chosen == "html":
-            file.write(as_html(survey).encode())
+            file.write(as_html(survey, overview).encode())
         elif chosen == "markdown":
-            file.write(as_markdown(overview_of(survey)).encode())
+            file.write(as_markdown(overview).encode())
         else:  # in ASCII, so that no character of a model's can act on a terminal
-            file.write(json.dumps(overview_of(survey), indent=2).encode() + b"\n")
+            file.write(json.dumps(overview, indent=2).encode() + b"\n")

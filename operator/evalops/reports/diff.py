@@ -13,6 +13,7 @@ from evalops.analysis.table import NOT_RUN, tabulate
 from evalops.api.plan import Plan
 from evalops.api.records import Record, case_key
 from evalops.api.verdict import Comparison
+from evalops.reports.wording import percent, points
 from evalops.store.evidence import RunEvidence
 from evalops.text import plural, printable, shorten
 
@@ -104,11 +105,9 @@ def as_lines(diff: Diff) -> Iterator[str]:
 
 def _figures(comparison: Comparison) -> Iterator[str]:
     if drop := comparison.drop:
-        rise, low, high = (f"{0.0 - 100 * figure:+.1f}" for figure in (drop.value, drop.high, drop.low))
-        yield (
-            f"  Pass rate {comparison.baseline_pass_rate:.1%} -> {comparison.pass_rate:.1%} on "
-            f"{plural(comparison.paired, 'paired case')}: {rise} points (95% interval {low} to {high})."
-        )
+        before, now = (percent(rate or 0) for rate in (comparison.baseline_pass_rate, comparison.pass_rate))
+        change, interval = points(drop.dump())
+        yield f"  Pass rate {before} -> {now} on {plural(comparison.paired, 'paired case')}: {change} {interval}."
     if comparison.unknown:
         yield f"  {plural(comparison.unknown, 'case')} errored in a run; the change takes each at its worst."
     if comparison.unpaired or comparison.lacking:

@@ -9,7 +9,7 @@ import numpy as np
 from evalops.api.records import Result
 from evalops.reports.cards import Cards, detail
 from evalops.reports.document import document
-from evalops.reports.overview import Overview, overview_of
+from evalops.reports.overview import Overview
 from evalops.reports.survey import Survey
 
 MAX_RESULTS = 2000
@@ -22,9 +22,8 @@ def _json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def as_html(survey: Survey) -> str:
-    overview, cards = overview_of(survey), Cards(survey.run.plan)
-    wanted = _wanted(survey, overview)
+def as_html(survey: Survey, overview: Overview) -> str:
+    cards, wanted = Cards(survey.run.plan), _wanted(survey, overview)
     now = _fitting(
         survey.run.results(),
         wanted,
@@ -57,7 +56,7 @@ def _fitting(results: Iterable[Result], wanted: Iterable[int], card_of: Callable
     places = {row: place for place, row in enumerate(dict.fromkeys(wanted))}
     kept: list[tuple[int, int, str]] = []
     size, end = 0, len(places)
-    for result in results:
+    for result in results if places else ():
         if (place := places.get(result.seq, end)) < end:
             text = _json(card_of(result))
             heapq.heappush(kept, (-place, result.seq, text))
@@ -65,4 +64,6 @@ def _fitting(results: Iterable[Result], wanted: Iterable[int], card_of: Callable
             while size > MAX_BYTES:
                 last, _, text = heapq.heappop(kept)
                 size, end = size - len(text), -last
+            if len(kept) == end:
+                break
     return {row: text for _, row, text in kept}

@@ -4,8 +4,8 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from html import escape
 from typing import IO, NamedTuple
-from xml.sax.saxutils import escape, quoteattr
 
 from evalops.analysis.reasons import Reasons
 from evalops.api.verdict import Verdict
@@ -58,11 +58,11 @@ def _cases(run: Subject) -> Iterator[_Test]:
 
 
 def _xml(test: _Test) -> str:
-    start = f'<testcase classname="{test.group}" name={quoteattr(printable(test.name))} time="{test.seconds:.3f}"'
+    start = f'<testcase classname="{test.group}" name="{escape(printable(test.name))}" time="{test.seconds:.3f}"'
     if test.element is None:
         return f"{start}/>\n"
     text = escape("\n".join(map(printable, f"{test.message}\n{test.output}".strip().split("\n"))))
-    return f"{start}><{test.element} message={quoteattr(printable(test.message))}>{text}</{test.element}></testcase>\n"
+    return f'{start}><{test.element} message="{escape(printable(test.message))}">{text}</{test.element}></testcase>\n'
 
 
 def _counts(found: Counter[str | None]) -> str:

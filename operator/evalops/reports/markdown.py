@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evalops.reports.overview import Overview
+from evalops.reports.wording import percent, points
 from evalops.text import plural, printable, shorten
 
 MAX_BYTES = 60_000  # a comment on GitHub holds 65,536 characters
@@ -100,7 +101,7 @@ def _past_failures(past: dict[str, Any]) -> Iterator[str]:
 def figures_line(summary: dict[str, Any]) -> str:
     rate = summary["passRate"]
     return (
-        f"**{rate['value']:.1%}** passed (95% interval {rate['low']:.1%} to {rate['high']:.1%}): "
+        f"**{percent(rate['value'])}** passed (95% interval {rate['low']:.1%} to {rate['high']:.1%}): "
         f"{summary['passed']:,} of {plural(summary['results'], 'result')}. {summary['failed']:,} failed, "
         f"{summary['criticalFailures']:,} of them critically, and {summary['errored']:,} errored."
     )
@@ -145,10 +146,10 @@ def comparison_lines(comparison: dict[str, Any]) -> Iterator[str]:
     yield f"### Against {code(comparison['baseline'])}"
     yield ""
     if drop := comparison.get("drop"):
-        rise, low, high = (f"{0.0 - 100 * drop[end]:+.1f}" for end in ("value", "high", "low"))
+        change, interval = points(drop)
         yield (
-            f"{comparison['baselinePassRate']:.1%} → {comparison['passRate']:.1%} on "
-            f"{plural(comparison['paired'], 'paired case')}: **{rise} points** (95% interval {low} to {high}). "
+            f"{percent(comparison['baselinePassRate'])} → {percent(comparison['passRate'])} on "
+            f"{plural(comparison['paired'], 'paired case')}: **{change}** {interval}. "
             f"Regression: **{comparison['grade']}**."
         )
     else:
@@ -160,9 +161,9 @@ def comparison_lines(comparison: dict[str, Any]) -> Iterator[str]:
         if count := comparison[key]["count"]:
             first = comparison[key]["first"]
             yield f"- {title} ({count:,}): {', '.join(map(code, first))}{', …' if count > len(first) else ''}"
-    for change in comparison["changes"]:
-        before, after = (code(change[side]) if side in change else "none" for side in ("before", "after"))
-        yield f"- Changed {code(change['what'])}: {before} → {after}"
+    for each in comparison["changes"]:
+        before, after = (code(each[side]) if side in each else "none" for side in ("before", "after"))
+        yield f"- Changed {code(each['what'])}: {before} → {after}"
 
 
 def _slices(charts: list[dict[str, Any]]) -> Iterator[str]:
@@ -178,7 +179,7 @@ def _slice(found: tuple[str, dict[str, Any]]) -> tuple[str, ...]:
     by, part = found
     change = f"{100 * part['change']:+.1f} points" if "change" in part else ""
     name = code(f"{by}: {part['name']}", 100)
-    return name, f"{part['passed']:,} of {part['results']:,}", f"{part['passRate']:.1%}", change
+    return name, f"{part['passed']:,} of {part['results']:,}", percent(part["passRate"]), change
 
 
 def _cluster(cluster: dict[str, Any]) -> tuple[str, ...]:

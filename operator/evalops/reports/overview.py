@@ -10,8 +10,8 @@ from evalops.api.plan import PinnedGate, Plan
 from evalops.api.verdict import Verdict
 from evalops.gates.doubts import rules_behind
 from evalops.reports.figures import rule_interval, slice_charts
+from evalops.reports.past_failures import STANDINGS, history
 from evalops.reports.people import cards_of, decisions_of, review_of
-from evalops.reports.regressions import STANDINGS, history
 from evalops.reports.survey import Survey
 from evalops.text import as_text, shorten
 

@@ -15,7 +15,7 @@ from evalops.api.records import Result
 from evalops.errors import MeasurementError
 from evalops.lifecycle.conclude import rules_of
 from evalops.reports.clusters import Clusters
-from evalops.reports.regressions import Promoted
+from evalops.reports.past_failures import Promoted
 from evalops.reports.subject import Subject
 
 Keep = Callable[[Result], None]

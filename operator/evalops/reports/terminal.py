@@ -11,6 +11,7 @@ from evalops.api.plan import Conclusion, Highlight
 from evalops.api.run import EvalRun
 from evalops.api.verdict import Summary
 from evalops.lifecycle.statuses import ExitCode, exit_code
+from evalops.reports.wording import percent
 from evalops.text import plural, printable, shorten
 
 WORST_SHOWN = 5
@@ -73,7 +74,7 @@ def _figures(summary: Summary) -> Iterator[str]:
     rate = summary.pass_rate
     unit = f"trials of {plural(summary.cases, 'case')}" if summary.results != summary.cases else "cases"
     yield (
-        f"  {summary.passed:,} of {summary.results:,} {unit} passed: {rate.value:.1%}"
+        f"  {summary.passed:,} of {summary.results:,} {unit} passed: {percent(rate.value)}"
         f" (95% interval {rate.low:.1%} to {rate.high:.1%}). {summary.failed:,} failed, {summary.errored:,} errored."
     )
     figures = [text.format(summary.metrics[name]) for name, text in _METRICS.items() if name in summary.metrics]

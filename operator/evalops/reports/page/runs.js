@@ -9,7 +9,7 @@ import { sparkline, trendChart } from "./trend.js";
 
 export function homePage(listing) {
   const { runs, place, problems } = listing;
-  const tasks = [...new Set(runs.map((run) => run.task))].map((task) => runs.filter((run) => run.task === task));
+  const tasks = [...Map.groupBy(runs, (run) => run.task).values()];
   const trends = tasks.filter((own) => own.length > 1).slice(0, 8);
   return [
     h("header.title", h("h1", "Runs"), note(place)),
