@@ -10,7 +10,6 @@ from evalops.api.fields import name_of
 from evalops.api.judge import CalibrationStatus
 from evalops.api.run import EvalRun
 from evalops.cli.catalog import Catalog
-from evalops.cli.local_run import Options, run_here
 from evalops.errors import InputError
 from evalops.lifecycle.calibration import Calibrator, needs_calibration
 from evalops.manifests.load import Loaded, Manifests
@@ -54,6 +53,8 @@ def calibrate(judge: UsedJudge, evidence: Evidence, resume: bool) -> Calibration
     """The calibration that stands, which is made first if there is none. It never uses the cache."""
     calibrator = judge.calibrator
     if (status := calibrator.current()) is None:
+        from evalops.cli.local_run import Options, run_here  # `validate` needs no runner
+
         run = Loaded(calibrator.next_run(judge.execution), judge.loaded.document)
         status = calibrator.record(run_here(run, calibrator.inputs, evidence, Options(resume)).run.metadata.uid)
     print(

@@ -1,7 +1,7 @@
 """`evalops check`."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import typer
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from evalops.api.problems import problems_in
 from evalops.api.promotion import Answer, Question
-from evalops.cli.options import DEFAULT_STORE, NamespaceOption, Output, StoreOption, open_evidence
+from evalops.cli.options import DEFAULT_STORE, NamespaceOption, StoreOption, open_evidence
 from evalops.errors import InputError
 from evalops.lifecycle.approvals import unapproved
 from evalops.lifecycle.history import History, judgement
@@ -30,7 +30,7 @@ def check(
     monitor: Annotated[str | None, typer.Option(help="An EvalTask over traces that must be green and fresh.")] = None,
     namespace: NamespaceOption = None,
     store: StoreOption = DEFAULT_STORE,
-    output: Output = "text",
+    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="json prints the answer.")] = "text",
 ) -> None:
     """Ask whether a candidate may be promoted, by its newest result. Exits with 0 only for a yes."""
     try:

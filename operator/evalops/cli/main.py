@@ -15,25 +15,26 @@ from evalops import __version__
 from evalops.errors import InputError, UnavailableError
 from evalops.text import printable
 
-# Each command is a function, or a Typer of subcommands. Only the one that is called is imported.
+# Each command is a function, or a Typer of subcommands, in the module of the same name. Only the one that is called is
+# imported, so the overview has its own line for each.
 COMMANDS = {
-    "run": "run:run",
-    "validate": "validate:validate",
-    "results": "results:results",
-    "apply": "apply:apply",
-    "wait": "wait:wait",
-    "review": "review:review",
-    "approve": "approve:approve",
-    "check": "check:check",
-    "crds": "crds:crds",
-    "init": "init:init",
-    "dataset": "dataset:dataset",
-    "import": "importing:importing",
-    "diff": "diff:diff",
-    "report": "report:report",
-    "view": "view:view",
-    "export": "export:export",
-    "verify": "verify:verify",
+    "init": "Write a starter evaluation for a file of cases.",
+    "import": "Convert another tool's tests.",
+    "dataset": "Look at, compare, export and upload datasets.",
+    "validate": "Check manifests and their data without running anything.",
+    "run": "Run evaluations on this machine.",
+    "apply": "Apply manifests to the cluster.",
+    "wait": "Wait for a run on the cluster, and show its verdict.",
+    "results": "Print a run's results.",
+    "report": "Write a report of a run.",
+    "diff": "Compare two runs.",
+    "view": "Browse runs and review answers in a local web page.",
+    "review": "Label a run's answers through a spreadsheet.",
+    "approve": "Accept a GateResult's failing rules for a time.",
+    "check": "Ask whether a candidate may be promoted.",
+    "export": "Write a run's evidence binder.",
+    "verify": "Check a binder, offline.",
+    "crds": "Print the CustomResourceDefinitions.",
 }
 _BAD_INPUT, _ERROR = 2, 3
 
@@ -53,15 +54,22 @@ def _overview(
     """
 
 
+def _not_imported() -> NoReturn:
+    raise AssertionError("a command was called that the arguments do not name")
+
+
 def _application(arguments: list[str]) -> typer.Typer:
     application = typer.Typer(callback=_overview, no_args_is_help=True, add_completion=False)
-    for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
-        module, _, attribute = COMMANDS[name].partition(":")
-        command = getattr(import_module(f"evalops.cli.{module}"), attribute)
-        if isinstance(command, typer.Typer):
-            application.add_typer(command, name=name)
-        else:
-            application.command(name)(command)
+    if (called := next((each for each in arguments if each in COMMANDS), None)) is None:
+        for name, summary in COMMANDS.items():
+            application.command(name, help=summary)(_not_imported)
+        return application
+    module = "importing" if called == "import" else called
+    command = getattr(import_module(f"evalops.cli.{module}"), module)
+    if isinstance(command, typer.Typer):
+        application.add_typer(command, name=called)
+    else:
+        application.command(called)(command)
     return application
 
 

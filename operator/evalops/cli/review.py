@@ -16,8 +16,6 @@ from evalops.cli.options import DEFAULT_STORE, NamespaceOption, RunName, StoreOp
 from evalops.datasets.holdouts import withheld_datasets
 from evalops.errors import InputError
 from evalops.lifecycle.statuses import ExitCode
-from evalops.reports.people import panel_lines
-from evalops.reports.subject import HEADLINES, Subject
 from evalops.reviews.desk import Clerk, Desk, LocalClerk, withheld_advice
 from evalops.reviews.labelled import manifest_of, write_cases
 from evalops.reviews.sheets import read_sheet, write_sheet
@@ -88,6 +86,9 @@ def _show(desk: Desk) -> ExitCode:
         print(f"{name}: IN REVIEW\n  {desk.sitting.tally.progress()}")
         print(printable(f"  {desk.obstacle() or f'{len(desk.waiting()):,} for {desk.clerk.reviewer}'}"))
         return ExitCode.WAITING
+    from evalops.reports.people import panel_lines
+    from evalops.reports.subject import HEADLINES, Subject
+
     subject = Subject.of(desk.sitting.run, desk.plan)
     print(f"{name}: {HEADLINES[subject.standing].upper()}\n  {printable(subject.explanation)}")
     for line in (line for panel in closing.panels for line in panel_lines(panel)):

@@ -7,12 +7,15 @@ import msgspec
 
 from evalops.api.dataset import Dataset
 from evalops.api.fields import name_of
-from evalops.api.gate import Gate
+from evalops.api.gate import Gate, GateSpec
+from evalops.api.plan import Inputs
+from evalops.api.problems import Problem
 from evalops.api.run import EvalRun
+from evalops.api.scope import NO_VALUE, CaseScope
 from evalops.cli.calibrating import judges_in_use
 from evalops.cli.catalog import Catalog
 from evalops.cli.options import DEFAULT_STORE, Paths, RunLabels, Settings, StoreOption, open_evidence
-from evalops.cli.run import in_running_order
+from evalops.cli.ordering import in_running_order
 from evalops.datasets.limits import MAX_ROWS
 from evalops.errors import InputError
 from evalops.gates.review import review
@@ -53,6 +56,19 @@ def _unmeetable(run: Loaded[EvalRun], manifests: Manifests, catalog: Catalog, ev
         if not dataset.traces
     } | {dataset.name: MAX_ROWS for dataset in inputs.datasets if dataset.traces}
     for gate in inputs.gates:
-        cases = sum(sizes.get(name, 0) for name in list(map(name_of, gate.spec.requires.datasets)) or sizes)
-        for problem in review(gate.spec, run.resource.spec, inputs.evaluators, cases):
+        seen = list(map(name_of, gate.spec.requires.datasets)) or list(sizes)
+        problems = review(gate.spec, run.resource.spec, inputs.evaluators, sum(sizes.get(name, 0) for name in seen))
+        for problem in (*problems, *_absent_fields(gate.spec, inputs, evidence)):
             yield f"{documents[gate.name].explain(problem)} (in EvalRun {run.resource.name})"
+
+
+def _absent_fields(gate: GateSpec, inputs: Inputs, evidence: Evidence) -> Iterator[Problem]:
+    """A rule that slices by a key which no case has can only end in error."""
+    if any(dataset.traces for dataset in inputs.datasets):
+        return
+    for place, rule in enumerate(gate.rules):
+        if rule.by and "." in rule.by.removeprefix("case."):
+            scopes = (CaseScope(case, pin.name, None) for pin in inputs.datasets for case in evidence.cases(pin.digest))
+            if all(scope.values_of(rule.by) == [NO_VALUE] for scope in scopes):
+                message = f"rule {rule.name} slices by {rule.by}, which no case has; check its spelling and letter case"
+                yield Problem(("spec", "rules", place), message)

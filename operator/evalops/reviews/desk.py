@@ -17,7 +17,6 @@ from evalops.datasets.holdouts import WITHHELD
 from evalops.errors import InputError
 from evalops.evaluators.turns import at_end
 from evalops.expressions.templates import compile_text
-from evalops.lifecycle.conclude import conclude
 from evalops.reviews.sitting import Sitting
 from evalops.store.evidence import RunEvidence
 from evalops.text import quote
@@ -55,6 +54,8 @@ class LocalClerk(NamedTuple):
 
     def refresh(self, sitting: Sitting) -> None:
         if sitting.close_if_due(time.time()):
+            from evalops.lifecycle.conclude import conclude
+
             conclude(sitting.run.namespace, sitting.plan)
 
     def hand_in(self, sitting: Sitting, specs: list[ReviewSpec], _: Collection[int], /) -> None:
