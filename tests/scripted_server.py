@@ -83,7 +83,7 @@ class ScriptedServer:
         self.reply = reply
 
     async def _handle(self, request):
-        raw = await request.content.read()
+        raw = b"" if request.method == "CONNECT" else await request.content.read()
         call = Call(request, json.loads(raw) if raw else None, time.monotonic())
         self.calls.append(call)
         reply = self.reply(call)

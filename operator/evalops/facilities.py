@@ -85,7 +85,7 @@ class Facilities:
         return self._connections[provider]
 
     def connect(self, endpoint: "Endpoint", cache: ReplyCache | None = None) -> "Connection":
-        from evalops.providers.connection import Connection  # a recorded run never imports aiohttp
+        from evalops.providers.connection import Connection  # a recorded run never imports pycurl
 
         connection = Connection(endpoint, self.plan.spec.execution.retries, self.redactor, cache)
         self.stack.push_async_callback(connection.close)

@@ -3,4 +3,4 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def _short_backoff(monkeypatch):
-    monkeypatch.setattr("evalops.providers.connection._BACKOFF", lambda state: 0.01)
+    monkeypatch.setattr("evalops.providers.connection.FIRST_BACKOFF_SECONDS", 0.005)

@@ -1,12 +1,10 @@
 import asyncio
-import ssl
-import subprocess
 
 import pytest
 
 from tests.project import evaluation, manifest
 from tests.scripted_server import ScriptedServer, chat, refuse
-from tests.targets.live import HELLO, echoes, ending, model, only, run_on, stored
+from tests.targets.live import HELLO, echoes, ending, model, only, run_on
 
 
 def test_nothing_is_sent_that_the_user_did_not_set(project, server):
@@ -89,44 +87,6 @@ def test_proxy_variables(project, server, monkeypatch, exempt):
         monkeypatch.setenv("no_proxy", "127.0.0.1" if exempt else "")
         assert run_on(project, server.provider()).code == 0
     assert (len(server.calls), len(proxy.calls)) == ((1, 0) if exempt else (0, 1))
-
-
-def certificate(folder, name, *options):
-    key, pem = folder / f"{name}.key", folder / f"{name}.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
-    files = ["-subj", f"/CN={name}", "-keyout", key, "-out", pem]
-    subprocess.run([*command.split(), *files, *options], check=True, capture_output=True)
-    return pem, key
-
-
-@pytest.mark.parametrize(
-    ("trusted", "address", "code", "said"),
-    [
-        ("ca", "127.0.0.1", 0, ""),
-        (None, "127.0.0.1", 3, "tls.ca"),
-        ("stranger", "127.0.0.1", 3, "ProviderUntrusted"),
-        ("ca", "127.0.0.2", 3, "mismatch"),
-        ("nonsense", "127.0.0.1", 2, "no valid PEM certificate"),
-        ("absent", "127.0.0.1", 2, "does not exist"),
-    ],
-)
-def test_a_private_ca(project, tmp_path, trusted, address, code, said):
-    ca, ca_key = certificate(tmp_path, "ca", "-addext", "keyUsage=keyCertSign")
-    signed = ["-CA", ca, "-CAkey", ca_key, "-addext", f"subjectAltName=IP:{address}"]
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    tls.load_cert_chain(*certificate(tmp_path, "server", *signed))
-    data = {
-        "ca": f"# Société\n{ca.read_text()}{ca_key.read_text()}",
-        "stranger": certificate(tmp_path, "stranger")[0].read_text(),
-        "nonsense": "hello",
-    }
-    config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "ca"}, "data": data}
-    with ScriptedServer(tls) as server:
-        trust = {"tls": {"ca": {"configMapKeyRef": {"name": "ca", "key": trusted}}}} if trusted else {}
-        ran = project.run([config_map, server.provider(**trust), *evaluation(HELLO, target=model())])
-    assert (ran.code, len(server.calls)) == (code, 0 if code else 1)
-    assert said in ran.out + ran.err
-    assert "PRIVATE KEY" not in stored(project)
 
 
 def test_the_cache_keeps_each_trial_and_passes_no_gate(project, server):

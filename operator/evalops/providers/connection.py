@@ -1,14 +1,9 @@
-"""HTTP calls to one Provider."""
+"""Calls to one Provider: their limits, retries and cache."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from time import monotonic
 from typing import Generic, Protocol, TypeVar
-
-import aiohttp
-import tenacity
-from yarl import URL
 
 from evalops.api.records import Usage
 from evalops.errors import FatalRunError, MeasurementError
@@ -19,15 +14,13 @@ from evalops.providers.endpoint import Endpoint
 from evalops.providers.faults import CallError, error_of_reply
 from evalops.providers.secrecy import Redactor
 from evalops.providers.throttle import Throttle
+from evalops.providers.transport import CONNECT_SECONDS, Transport
 
 __all__ = ["Clock", "Connection", "Reading"]
 
-MAX_REPLY_BYTES = 16 << 20
-MAX_STREAM_BYTES = 64 << 20  # each token comes in an envelope
-CONNECT_SECONDS = 10
 FAILURES_IN_A_ROW = 50  # of a kind that has nothing to do with the case
 BYTES_PER_TOKEN = 4  # until a reply gives the count
-_BACKOFF = tenacity.wait_exponential(multiplier=0.4, max=20) + tenacity.wait_random(0, 0.3)
+FIRST_BACKOFF_SECONDS = 0.4
 
 
 class Metered(Protocol):
@@ -49,38 +42,33 @@ class Reading(Generic[T]):
 class Connection:
     def __init__(self, endpoint: Endpoint, retries: int, redactor: Redactor, cache: ReplyCache | None = None) -> None:
         self.spec = endpoint.spec
-        self.url = endpoint.url
         self.throttle = Throttle(self.spec.limits)
         self.before_retry: Callable[[], Awaitable[None]] | None = None  # its time is not the case's
-        self._title = endpoint.title
+        self._endpoint = endpoint
         self._name = endpoint.title.removeprefix("Provider ")
         self._retries = retries
         self._redactor = redactor
         self._cache = cache
         self._successes = 0
         self._failures_in_a_row = 0
-        self._headers = endpoint.headers()
-        self._proxy = endpoint.proxy()
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=endpoint.trust()),
-            cookie_jar=aiohttp.DummyCookieJar(),  # a cookie would carry state from one case to the next
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
-            proxy=self._proxy,
-        )
+        self._transport = Transport(endpoint)
+
+    def url(self, path: str) -> str:
+        return str(self._endpoint.url(path))
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._transport.close()
 
-    async def is_ready(self, url: URL) -> bool:
+    async def is_ready(self, url: str) -> bool:
         try:
-            async with asyncio.timeout(CONNECT_SECONDS), self._session.get(url, allow_redirects=False) as response:
-                return 200 <= response.status < 300
-        except (aiohttp.ClientError, TimeoutError):
+            status, _, _ = await self._transport.exchange(url, None, CONNECT_SECONDS)
+        except (CallError, TimeoutError):
             return False
+        return 200 <= status < 300
 
-    async def post(self, url: URL, body: bytes, clock: Clock, reading: Reading[T]) -> T:
+    async def post(self, url: str, body: bytes, clock: Clock, reading: Reading[T]) -> T:
         if cache := self._cache:
-            key, before = cache.key(str(url), body), clock.latency
+            key, before = cache.key(url, body), clock.latency
             if kept := await cache.get(key):
                 clock.latency += kept.latency
                 return reading.read(kept.reply)
@@ -107,17 +95,18 @@ class Connection:
         else:
             self.throttle.spend(len(reply) // BYTES_PER_TOKEN)
 
-    async def _attempt(self, url: URL, body: bytes, clock: Clock, streamed: bool) -> bytes:
+    async def _attempt(self, url: str, body: bytes, clock: Clock, streamed: bool) -> bytes:
         tokens = len(body) // BYTES_PER_TOKEN
         if not self.throttle.try_enter(tokens):
             await self.throttle.enter(tokens)
         started = monotonic()
         try:
-            async with asyncio.timeout(clock.left):
-                reply = await self._exchange(url, body, streamed)
+            status, head, reply = await self._transport.exchange(url, body, clock.left, streamed)
+            if not 200 <= status < 300:
+                raise error_of_reply(status, head, self._redactor.error(reply))
         except TimeoutError:
             calls.failed(self._name)
-            raise clock.expired(self._title) from None
+            raise clock.expired(self._endpoint.title) from None
         except CallError as error:
             calls.failed(self._name, error.throttled)
             if error.throttled:
@@ -132,44 +121,15 @@ class Connection:
         self._successes += 1
         self._failures_in_a_row = 0
         self.throttle.succeeded()
-        return reply
-
-    async def _exchange(self, url: URL, body: bytes, streamed: bool) -> bytes:
-        limit = MAX_STREAM_BYTES if streamed else MAX_REPLY_BYTES
-        try:
-            async with self._session.post(url, data=body, headers=self._headers, allow_redirects=False) as response:
-                reply = bytearray()
-                while chunk := await response.content.readany():
-                    reply += chunk
-                    if len(reply) > limit:
-                        raise CallError(f"its reply is larger than {limit >> 20} MiB")
-                    if streamed and reply[-24:].rstrip().endswith(b"\ndata: [DONE]"):
-                        break  # some servers leave a finished stream open
-        except aiohttp.ClientError as error:
-            raise self._fault(error) from None
-        if not 200 <= response.status < 300:
-            raise error_of_reply(response.status, response.headers, self._redactor.error(bytes(reply)))
-        return self._redactor.answer(bytes(reply))
-
-    def _fault(self, error: aiohttp.ClientError) -> CallError:
-        """Never with the error's own text, which can quote the request's headers or a proxy's password."""
-        if isinstance(error, aiohttp.ClientConnectorCertificateError):
-            cause = getattr(error.certificate_error, "verify_message", "it is not valid")
-            advice = "if a private CA signed it, name that in the Provider's tls.ca"
-            return CallError(f"its certificate is not trusted ({cause}); {advice}", fatal="ProviderUntrusted")
-        if isinstance(error, aiohttp.ClientHttpProxyError):
-            cause = f"HTTP {error.status}"
-        elif isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            cause = str(getattr(error, "os_error", None) or "no answer")
-        else:
-            return CallError(f"the connection broke ({type(error).__name__})", transient=True)
-        route = " through the proxy that the environment names" if self._proxy else ""
-        message = f"cannot connect to {self.spec.url}{route} ({cause}); check that address, and that it is up"
-        return CallError(message, transient=True, systemic="ProviderUnreachable")
+        return self._redactor.answer(reply)
 
     async def _retry(self, last: CallError, call: Callable[[], Awaitable[bytes]]) -> bytes:
         """Kept off the path of calls that succeed at once, where it would cost more than the call."""
+        import tenacity
+
         spent, successes = 0, self._successes
+        first = FIRST_BACKOFF_SECONDS
+        backoff = tenacity.wait_exponential(multiplier=first, max=20) + tenacity.wait_random(0, 0.75 * first)
 
         def exhausted(_: tenacity.RetryCallState) -> bool:
             nonlocal spent, successes
@@ -180,7 +140,7 @@ class Connection:
 
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, CallError) and error.transient),
-            wait=lambda state: last.wait or _BACKOFF(state),
+            wait=lambda state: last.wait or backoff(state),
             stop=exhausted,
             reraise=True,
         )
@@ -197,7 +157,7 @@ class Connection:
         raise last
 
     def _give_up(self, error: CallError) -> Exception:
-        message = f"{self._title}: {error.message}"
+        message = f"{self._endpoint.title}: {error.message}"
         if error.systemic:
             self._failures_in_a_row += 1
             never_reached = error.transient and not self._successes

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import msgspec
@@ -26,7 +25,10 @@ class CallError(Exception):
     systemic: str | None = None  # why no other call can succeed, if it goes on
 
 
-def error_of_reply(status: int, headers: Mapping[str, str], body: bytes) -> CallError:
+def error_of_reply(status: int, head: list[bytes], body: bytes) -> CallError:
+    """`head` has the reply's header lines."""
+    fields = (line.decode("latin-1").partition(":") for line in head)
+    headers = {name.lower(): value.strip() for name, _, value in fields}
     error = _error_object(body)
     detail = as_text(error.get("message") or body[:1000].decode(errors="replace"))
     message = f"HTTP {status}: {shorten(' '.join(detail.split()), 300)}".removesuffix(": ")
@@ -51,6 +53,8 @@ def _error_object(body: bytes) -> dict[str, Any]:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import parsedate_to_datetime
+
     readings: tuple[Callable[[], float], ...] = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),

@@ -1,0 +1,133 @@
+import gzip
+import json
+import ssl
+import subprocess
+
+import pytest
+from aiohttp import web
+
+from tests.project import evaluation, manifest
+from tests.scripted_server import ScriptedServer, chat, events
+from tests.targets.live import HELLO, echoes, ending, model, only, run_on, service, stored
+
+IN_ORDER = {"concurrency": 1, "retries": 0}
+
+
+def certificate(folder, name, *options):
+    key, pem = folder / f"{name}.key", folder / f"{name}.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
+    files = ["-subj", f"/CN={name}", "-keyout", key, "-out", pem]
+    subprocess.run([*command.split(), *files, *options], check=True, capture_output=True)
+    return pem, key
+
+
+def signed_for(folder, address):
+    ca, ca_key = certificate(folder, "ca", "-addext", "keyUsage=keyCertSign")
+    signed = ["-CA", ca, "-CAkey", ca_key, "-addext", f"subjectAltName=IP:{address}"]
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(*certificate(folder, "server", *signed))
+    return tls, ca, ca_key
+
+
+@pytest.mark.parametrize(
+    ("trusted", "address", "code", "said"),
+    [
+        ("ca", "127.0.0.1", 0, ""),
+        (None, "127.0.0.1", 3, "tls.ca"),
+        ("stranger", "127.0.0.1", 3, "ProviderUntrusted"),
+        ("ca", "127.0.0.2", 3, "subject name"),
+        ("nonsense", "127.0.0.1", 2, "no valid PEM certificate"),
+        ("absent", "127.0.0.1", 2, "does not exist"),
+    ],
+)
+def test_a_private_ca(project, tmp_path, trusted, address, code, said):
+    tls, ca, ca_key = signed_for(tmp_path, address)
+    data = {
+        "ca": f"# Société\n{ca.read_text()}{ca_key.read_text()}",
+        "stranger": certificate(tmp_path, "stranger")[0].read_text(),
+        "nonsense": "hello",
+    }
+    config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "ca"}, "data": data}
+    with ScriptedServer(tls) as server:
+        trust = {"tls": {"ca": {"configMapKeyRef": {"name": "ca", "key": trusted}}}} if trusted else {}
+        ran = project.run([config_map, server.provider(**trust), *evaluation(HELLO, target=model())])
+    assert (ran.code, len(server.calls)) == (code, 0 if code else 1)
+    assert said in ran.out + ran.err
+    assert "PRIVATE KEY" not in stored(project)
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_the_systems_authorities_count_only_without_a_private_ca(project, tmp_path, monkeypatch, variable):
+    tls, ca, _ = signed_for(tmp_path, "127.0.0.1")
+    subprocess.run(["openssl", "rehash", tmp_path], check=True, capture_output=True)
+    monkeypatch.setenv(variable, str(ca if variable == "SSL_CERT_FILE" else tmp_path))
+    data = {"ca": certificate(tmp_path, "stranger")[0].read_text()}
+    config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "ca"}, "data": data}
+    with ScriptedServer(tls) as server:
+        assert run_on(project, server.provider()).code == 0
+        provider = server.provider(tls={"ca": {"configMapKeyRef": {"name": "ca", "key": "ca"}}})
+        assert "ProviderUntrusted" in ending(project.run([config_map, provider, *evaluation(HELLO, target=model())]))
+    assert len(server.calls) == 1
+
+
+def test_a_call_is_not_repeated_behind_our_back_when_a_used_connection_breaks(project, server):
+    def hang_up(call):
+        call.request.transport.close()
+        return web.Response()
+
+    server.replies(lambda call: chat(call.prompt), hang_up, lambda call: chat(call.prompt))
+    run_on(project, server.provider(), rows=echoes(3), execution=IN_ORDER)
+    assert len({call.prompt for call in server.calls}) == len(server.calls) == 3
+    (error,) = (result["error"] for result in project.results() if result["outcome"] != "passed")
+    assert "the connection broke" in error
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_calls_share_a_connection_and_nothing_else(project, server, streamed):
+    def reply(call):
+        body = events(call.body["input"], "[DONE]") if streamed else json.dumps(call.body["input"]).encode()
+        return web.Response(body=body, headers={"Set-Cookie": "session=1"})
+
+    server.reply = reply
+    rows = [{"input": f"ask {n}" * 5 ** (9 - 3 * n), "expected": f"ask {n}"} for n in range(1, 4)]
+    ran = run_on(
+        project, server.provider(), service(stream=streamed), rows, checks=[{"type": "contains"}], execution=IN_ORDER
+    )
+    assert ran.code == 0
+    assert [result["output"] for result in project.results()] == [row["input"] for row in rows]
+    assert len({id(call.request.protocol) for call in server.calls}) == 1
+    assert not any("Cookie" in call.request.headers for call in server.calls)
+
+
+def test_the_size_limit_is_on_what_a_compressed_reply_holds(project, server):
+    def zipped(content):
+        return web.Response(body=gzip.compress(content, 1), headers={"Content-Encoding": "gzip"})
+
+    server.replies(zipped(json.dumps(chat("hello")).encode()), zipped(b" " * (17 << 20)))
+    assert run_on(project, server.provider()).code == 0
+    run_on(project, server.provider())
+    assert "larger than 16 MiB" in only(project)["error"]
+
+
+def test_a_text_reply_that_is_cut_short_is_an_error(project, server):
+    def cut_short(call):
+        call.request.transport.write(b"HTTP/1.1 200 OK\r\nContent-Length: 20\r\n\r\nhello")
+        call.request.transport.close()
+        return web.Response()
+
+    server.reply = cut_short
+    run_on(project, server.provider(), service(), execution=IN_ORDER)
+    assert "the connection broke" in only(project)["error"]
+
+
+@pytest.mark.parametrize(("suffix", "said"), [("", "HTTP 407"), ("0000", "proxy")])
+def test_a_proxys_refusal_is_told_without_its_password(project, server, monkeypatch, suffix, said):
+    with ScriptedServer() as proxy:
+        proxy.reply = lambda call: web.Response(status=407)
+        monkeypatch.setenv("https_proxy", proxy.url.replace("//", "//user:hunter2@") + suffix)
+        monkeypatch.setenv("no_proxy", "")
+        provider = manifest("Provider", "llm", protocol="openai", url=server.url.replace("http:", "https:"))
+        ran = run_on(project, provider, execution=IN_ORDER)
+    assert ending(ran).startswith("ProviderUnreachable")
+    assert said in ending(ran)
+    assert "hunter2" not in ran.out + ran.err + stored(project)
