@@ -1,33 +1,35 @@
-"""The work in pydantic-evals: `with_pydantic_evals.py URL CONCURRENCY openai|aiohttp`. It stores nothing."""
+"""The work in pydantic-evals: `with_pydantic_evals.py URL CONCURRENCY openai|aiohttp|tuned`. It stores nothing.
 
-import json
-import re
+It starts a task and a span for each evaluator, so `tuned` puts the three checks in one. It also calls through pycurl.
+"""
+
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 import uvloop
+import work
 from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import Contains, Evaluator
 
-URL, CONCURRENCY, CLIENT = sys.argv[1:]
-AMOUNT = re.compile(r'"amount": \d+')
+URL, CONCURRENCY, VARIANT = sys.argv[1:]
 
 
 @dataclass
 class HasAmount(Evaluator):
     async def evaluate(self, ctx):
-        return AMOUNT.search(ctx.output) is not None
+        return work.has_amount(ctx.output)
 
 
 @dataclass
 class IsJson(Evaluator):
     async def evaluate(self, ctx):
-        try:
-            json.loads(ctx.output)
-        except ValueError:
-            return False
-        return True
+        return work.is_json(ctx.output)
+
+
+@dataclass
+class ThreeChecks(Evaluator):
+    async def evaluate(self, ctx):
+        return work.passes(ctx.output)
 
 
 def through_openai():
@@ -36,7 +38,7 @@ def through_openai():
     client = AsyncOpenAI(base_url=URL, api_key="none", http_client=DefaultAioHttpClient())
 
     async def ask(question):
-        reply = await client.chat.completions.create(model="small", messages=[{"role": "user", "content": question}])
+        reply = await client.chat.completions.create(**work.request(question))
         return reply.choices[0].message.content
 
     return client, ask
@@ -48,20 +50,24 @@ def through_aiohttp():
     session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
 
     async def ask(question):
-        body = {"model": "small", "messages": [{"role": "user", "content": question}]}
-        async with session.post(f"{URL}/chat/completions", json=body) as response:
+        async with session.post(f"{URL}/chat/completions", json=work.request(question)) as response:
             return (await response.json())["choices"][0]["message"]["content"]
 
     return session, ask
 
 
 async def main(cases):
-    dataset = Dataset(name="bench", cases=cases, evaluators=[Contains("refund"), HasAmount(), IsJson()])
-    client, ask = through_openai() if CLIENT == "openai" else through_aiohttp()
+    if VARIANT == "tuned":
+        evaluators, (client, ask) = [ThreeChecks()], work.through_pycurl(URL)
+    else:
+        evaluators = [Contains("refund"), HasAmount(), IsJson()]
+        client, ask = through_openai() if VARIANT == "openai" else through_aiohttp()
     async with client:
+        dataset = Dataset(name="bench", cases=cases, evaluators=evaluators)
         report = await dataset.evaluate(ask, max_concurrency=int(CONCURRENCY), progress=False)
-    sys.exit(bool(report.failures) or report.averages().assertions != 1)
+    print(
+        sum(sum(each.value for each in case.assertions.values()) == len(evaluators) for case in report.cases), "passed"
+    )
 
 
-with Path("cases.jsonl").open() as file:
-    uvloop.run(main([Case(name=row["id"], inputs=row["input"]) for row in map(json.loads, file)]))
+uvloop.run(main([Case(name=row["id"], inputs=row["input"]) for row in work.rows()]))
