@@ -1,6 +1,5 @@
 """`evalops run`."""
 
-import graphlib
 import sys
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from evalops.cli.calibrating import calibrate, judges_in_use
 from evalops.cli.catalog import Catalog
 from evalops.cli.local_run import Options, run_here
 from evalops.cli.options import DEFAULT_STORE, Output, Paths, RunLabels, Settings, StoreOption, open_evidence
+from evalops.cli.ordering import in_running_order
 from evalops.errors import FatalRunError, InputError
 from evalops.facilities import read_credential
 from evalops.lifecycle.calibration import with_calibrations
@@ -74,27 +74,3 @@ def _usable(run: Loaded[EvalRun], inputs: Inputs) -> Inputs:
     except FatalRunError as error:
         raise run.document.error((), str(error)) from None
     return inputs
-
-
-def _builds_on(run: EvalRun, other: EvalRun) -> bool:
-    baseline, recorded = run.spec.baseline, run.spec.target.recorded
-    return other.name in (baseline and baseline.run, recorded and recorded.run)
-
-
-def _selects(run: EvalRun, other: EvalRun) -> bool:
-    selector = run.spec.baseline.selector if run.spec.baseline else None
-    return selector is not None and selector.items() <= other.metadata.labels.items()
-
-
-def in_running_order(runs: list[Loaded[EvalRun]]) -> list[Loaded[EvalRun]]:
-    by_name = {loaded.resource.name: loaded for loaded in runs}
-    order: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter(dict.fromkeys(by_name, ()))
-    for run in (loaded.resource for loaded in runs):
-        for other in (loaded.resource for loaded in runs if loaded.resource is not run):
-            if _builds_on(run, other) or (_selects(run, other) and not _selects(other, run)):
-                order.add(run.name, other.name)
-    try:
-        return [by_name[name] for name in order.static_order()]
-    except graphlib.CycleError as error:
-        circle = error.args[1]
-        raise by_name[circle[0]].document.error(("spec",), f"runs wait for each other: {', '.join(circle)}") from None
