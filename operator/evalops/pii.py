@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import re2
+
 
 class Sighting(NamedTuple):
     kind: str
@@ -152,41 +154,52 @@ _TRACED = tuple(
 )
 _KEY_STARTS = (
     r"sk-|[sr]k_[lt]|AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|gsk_|xai-|ya29\."
-    r"|eyJ|Bearer |-----BEGIN"
+    r"|eyJ|Bearer|-----BEGIN"
 )
 # For RE2. Text that does not match has no sighting, other than those of _TRACED.
-HINT = rf"@|{_KEY_STARTS}|" + r"\d(?:(?:[ ().-]|\\[nrt]|[^\x00-\x7f]){0,2}\d){5}|[\x{ff01}-\x{ff5e}\x{2010}-\x{2013}]"
-HINT += r"|\d{4}(?:[ \r\n-]|\\[nrt]|[^\x00-\x7f]){1,3}\d{4}"
-_SOME_KEY = re.compile(_KEY_STARTS)
-_SOME_NUMBER = re.compile(r"\d(?:[ ().-]{0,2}\d){5}|\d{4}[ \r\n-]{1,3}\d{4}", re.ASCII)  # every one of _NUMBERS has it
-
-_ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")
+HINT = (
+    rf"@|{_KEY_STARTS}|"
+    r"\d(?:(?:[ ().-]|\\[nrt]|[^\x00-\x7f]){0,2}\d){5}|\d{4}(?:[ \r\n-]|\\[nrt]|[^\x00-\x7f]){1,3}\d{4}"
+    # Other forms of what those are made of. Not the commas, colons and brackets of all Chinese text.
+    r"|[０-９＠-Ｚａ-ｚ－．＼＿\x{2010}-\x{2013}]"
+)
+_ESCAPES = ((re.compile(r"\\[nrt]"), " " * 2), (re.compile(r"\\u[0-9a-fA-F]{4}"), " " * 6))
 
 # One character for one, so that places stay true: full-width forms, and typographic spaces and dashes.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN |= dict.fromkeys((0xA0, 0x2007, 0x2009, 0x202F, 0x3000), 32) | dict.fromkeys(range(0x2010, 0x2014), 45)
+_UNPLAIN = re.compile(f"[{''.join(map(chr, _PLAIN))}]")
+
+# Each group of shapes, by a pattern for RE2 that matches wherever they do. Dropping what RE2 lacks only widens one.
+_GROUPS: dict[str, tuple[_Shape, ...]] = {
+    "@": _WITH_AT,
+    _KEY_STARTS: _SECRETS,
+    **{re.sub(r"\(\?<?[!=][^()]*\)|(?<=\})\+", "", shape.pattern.pattern): (shape,) for shape in _NUMBERS},
+    r"\[redacted ": _TRACED,
+}
+_SHAPES = list(_GROUPS.values())
+_SIEVE = re2.Set.SearchSet()
+for _pattern in _GROUPS:
+    _SIEVE.Add(_pattern)
+_SIEVE.Compile()
 
 
 def find_pii(text: str) -> Iterator[Sighting]:
     """Kind by kind, so sightings are not in the text's order, and may overlap."""
     if not text.isascii():
-        text = text.translate(_PLAIN)
-    if "\\" in text:  # in JSON, the letters of an escape would join the value after it
-        text = _ESCAPE.sub(lambda escape: " " * len(escape[0]), text)
-    shapes = (
-        *(_WITH_AT if "@" in text else ()),
-        *(_SECRETS if _SOME_KEY.search(text) else ()),
-        *(_NUMBERS if _SOME_NUMBER.search(text) else ()),
-        *(_TRACED if "[redacted " in text else ()),
-    )
-    for kind, pattern, confirm in shapes:
-        position = 0
-        while match := pattern.search(text, position):
-            if confirm(match[1]):
-                yield Sighting(kind, *match.span(1))
-                position = match.end()
-            else:  # a real one may begin inside it
-                position = match.start() + 1
+        text = _UNPLAIN.sub(lambda found: chr(_PLAIN[ord(found[0])]), text)
+    for escape, spaces in _ESCAPES if "\\" in text else ():  # in JSON, its letters would join the value after it
+        text = escape.sub(spaces, text)
+    # One pass of an automaton shows which of the slower patterns could match at all.
+    for group in sorted(_SIEVE.Match(text.encode(errors="replace")) or ()):
+        for kind, pattern, confirm in _SHAPES[group]:
+            position = 0
+            while match := pattern.search(text, position):
+                if confirm(match[1]):
+                    yield Sighting(kind, *match.span(1))
+                    position = match.end()
+                else:  # a real one may begin inside it
+                    position = match.start() + 1
 
 
 def redact(text: str, marker: str = "[{}]") -> str:
