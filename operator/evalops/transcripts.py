@@ -10,7 +10,7 @@ from evalops.text import quote
 
 _TRACE_FIELDS = {name.replace("_", ""): name for name in Trace.__struct_fields__}
 _ABOUT_TOOLS = re.compile("tool|function", re.IGNORECASE)
-_KNOWN_KEYS = {"tool_calls", "toolCalls", "function_call", "tool_call_id", "tools"}
+_KNOWN_KEYS = {"role", "content", "tool_calls", "toolCalls", "function_call", "tool_call_id", "tools"}
 _EPISODE_END = "###STOP###"  # with which tau-bench's simulated user leaves, expecting no answer
 _INPUT_TOKENS = ("inputTokens", "input_tokens", "prompt_tokens", "promptTokens")
 _OUTPUT_TOKENS = ("outputTokens", "output_tokens", "completion_tokens", "completionTokens")
@@ -66,6 +66,8 @@ def hides_calls(message: dict[str, Any]) -> bool:
     """Whether it has calls in a form that is not read here. They are then unknown, which differs from none."""
     if message["role"] in ("tool", "function"):
         return False
+    if message.keys() <= _KNOWN_KEYS and not isinstance(message.get("content"), list):
+        return False
     unread = [each for each in _blocks(message.get("content")) if each.get("type") not in ("tool_use", "tool_result")]
     names = [key for key, value in message.items() if value and key not in _KNOWN_KEYS]
     names += [name for block in unread + _blocks(message.get("parts")) for name in (*block, str(block.get("type")))]
@@ -106,7 +108,8 @@ def _calls_in(messages: list[dict[str, Any]]) -> list[ToolCall] | None:
         for call in made:
             calls.append(_tool_call(call))
             turn.setdefault(str(call.get("id") if isinstance(call, dict) else None), []).append(calls[-1])
-        waiting.update((call_id, same[::-1]) for call_id, same in turn.items())
+        for call_id, same in turn.items():
+            waiting[call_id] = same[::-1]
         for call_id, result in results:
             if unanswered := waiting.get(str(call_id)):
                 unanswered.pop().result = result
@@ -120,9 +123,10 @@ def _calls_and_results(message: dict[str, Any]) -> tuple[list[Any], list[tuple[A
     content = message.get("content")
     if message["role"] in ("tool", "function"):
         return [], [(message.get("tool_call_id"), content)]
-    blocks = _blocks(content)
     made = list(_listed(message.get("tool_calls") or message.get("toolCalls") or [], "tool_calls"))
     made += [message["function_call"]] if message.get("function_call") else []
+    if not (blocks := _blocks(content)):
+        return made, []
     made += [block for block in blocks if block.get("type") == "tool_use"]
     results = [block for block in blocks if block.get("type") == "tool_result"]
     return made, [(block.get("tool_use_id"), block.get("content")) for block in results]

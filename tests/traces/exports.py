@@ -12,6 +12,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from evalops.store.lines import read_lines
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
+PATIENCE = 180  # seconds. The receiver has a low priority, so on a busy machine it is the last to be served
 
 
 def value(given):
@@ -68,7 +69,8 @@ def as_protobuf(export):
 def post(url, body, kind=JSON, **headers):
     if isinstance(body, dict):
         body = json.dumps(body).encode() if kind == JSON else as_protobuf(body)
-    return urllib3.request("POST", url, body=body, headers={"Content-Type": kind, **headers}, retries=False, timeout=30)
+    headers = {"Content-Type": kind, **headers}
+    return urllib3.request("POST", url, body=body, headers=headers, retries=False, timeout=PATIENCE)
 
 
 def stored_lines(store):

@@ -10,6 +10,7 @@ from contextlib import suppress
 import pytest
 import re2
 import urllib3
+from google.protobuf.wrappers_pb2 import BytesValue
 from google.rpc.status_pb2 import Status
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -19,11 +20,12 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from benchmarks.receiver import running
 from evalops import pii
 from evalops.store import open_store
-from evalops.traces.archive import Archive
+from evalops.traces.archive import HOUR, Archive
 from evalops.traces.intake import MAX_BYTES
 from evalops.traces.redaction import Redactor
+from evalops.traces.spans import MAX_ELEMENTS
 from evalops.traces.windows import rows_in
-from tests.traces.exports import JSON, PROTOBUF, exchange, pairs, post, request, span, stored_lines, tool
+from tests.traces.exports import JSON, PATIENCE, PROTOBUF, exchange, pairs, post, request, span, stored_lines, tool
 
 PLANTED = ["ana.silva@example.com", "+44 20 7946 0958", "(202) 555-0143", "4111 1111 1111 1111", "sk-" + "a1B2" * 8]
 PLANTED += ["josé@müller.de", "call 2025550143", "Bearer " + "x7" * 12]
@@ -38,6 +40,7 @@ def store(tmp_path_factory):
 @pytest.fixture(scope="module")
 def receiver(store):
     with running(store, {"redactFields": ["customer.address"], "sample": {"low": 0.1, "medium": 0.5}}) as started:
+        post(started.url, {})  # starts its second process, which an SDK might not wait for
         yield started.url
 
 
@@ -52,15 +55,18 @@ def url(receiver, namespace):
 
 
 def rows(store, namespace):
-    return list(rows_in(Archive(open_store(str(store))), namespace, time.time() - 60, time.time()))
+    return list(rows_in(Archive(open_store(str(store))), namespace, time.time() - HOUR, time.time()))
 
 
 def test_the_stock_sdk_exports_to_it(url, store, namespace):
     provider = TracerProvider()
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(url, compression=Compression.Gzip)))
+    provider.add_span_processor(
+        BatchSpanProcessor(OTLPSpanExporter(url, timeout=PATIENCE, compression=Compression.Gzip))
+    )
     attributes = {"input.value": "hello", "output.value": "hi", "evalops.risk": "high", "evalops.feedback": False}
     with provider.get_tracer("test").start_as_current_span("agent", attributes=attributes):
         pass
+    provider.force_flush(PATIENCE * 1000)
     provider.shutdown()
     (row,) = rows(store, namespace)
     assert (row["input"], row["output"], row["risk"], row["metadata"]["feedback"]) == ("hello", "hi", "high", 0)
@@ -110,6 +116,7 @@ def test_the_quick_scan_misses_nothing_and_ordinary_text_is_kept():
         "555",
         "a",
         "＠",
+        *("ｓ", "k", "s", "k－", "hf＿", "Bearer\u00a0", "x7" * 16, "，", "（", "＼n"),
         "b.io",
     ]
     for _ in range(3000):
@@ -170,6 +177,24 @@ def test_bad_requests_are_refused_as_the_specification_says(url, store, namespac
     assert stored_lines(store / namespace) == []
 
 
+def nested(*fields, content):
+    """Protobuf's encoding of messages within each other."""
+    for field in reversed(fields):
+        content = bytes([field << 3 | 2]) + BytesValue(value=content).SerializeToString()[1:]
+    return content
+
+
+@pytest.mark.parametrize("path", [(), (1,), (1, 1), (1, 2, 2), (1, 2, 2, 9, 2, 5), None])
+def test_a_flood_of_empty_elements_is_refused_by_its_count(url, path):
+    if path is None:
+        body, kind = b'{"resourceSpans": [' + b"{}," * MAX_ELEMENTS + b"{}]}", JSON
+    else:
+        empty = {(1,): b"\x12\0", (1, 2, 2): b"\x5a\0"}.get(path, b"\x0a\0")
+        body, kind = nested(*path, content=empty * (MAX_ELEMENTS + 1)), PROTOBUF
+    reply = post(url, body, kind)
+    assert (reply.status, b"may have 1,000,000 attributes" in reply.data) == (413, True)
+
+
 def test_a_full_namespace_is_pushed_back_and_others_go_on(url, receiver):
     address, held = urllib3.util.parse_url(url), []
     for _ in range(2):  # uploads that have begun, and take up the namespace's room
@@ -204,7 +229,7 @@ def test_a_kill_loses_nothing_that_was_acknowledged(tmp_path):
     with ThreadPoolExecutor(6) as senders, running(tmp_path) as receiver:
         for sender in range(1, 7):
             senders.submit(send, receiver.url, sender)
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + PATIENCE
         while len(acknowledged) < 5000 and time.monotonic() < deadline:
             time.sleep(0.01)
     assert len(acknowledged) >= 5000
@@ -216,6 +241,6 @@ def test_spans_are_stored_on_s3_and_expire_there(s3_location):
     with running(s3_location) as receiver:
         assert post(receiver.url, request(exchange(1, "asked"))).status == 200
     archive = Archive(open_store(s3_location))
-    assert [row["input"] for row in rows_in(archive, "_local", time.time() - 60, time.time())] == ["asked"]
+    assert [row["input"] for row in rows_in(archive, "_local", time.time() - HOUR, time.time())] == ["asked"]
     archive.forget(*archive.hours()[0])
     assert (archive.hours(), list(open_store(s3_location).walk("_local"))) == ([], [])

@@ -167,12 +167,17 @@ def test_a_request_that_crashed_is_promoted_and_other_errors_are_counted(project
     assert json.loads((project.folder / "promoted.jsonl").read_text())["input"] == "boom"
 
 
-@pytest.mark.parametrize(("given", "mean"), [((0, 1, 1, 1), 0.75), ((-1, 1, -1), None)])
-def test_feedback_on_another_scale_is_unknown(project, given, mean):
+@pytest.mark.parametrize("odd", [-1, 5, "up"])
+@pytest.mark.parametrize("where", ["true", "has(case.metadata.feedback)"])
+def test_feedback_on_another_scale_leaves_only_its_own_trace_unknown(project, odd, where):
+    given = (1, 0.5, odd, True)
     receive(project, *(exchange(n, attributes={"evalops.feedback": each}) for n, each in enumerate(given, 1)))
-    project.run(monitor())
+    content = {"type": "cel", "value": "!has(case.metadata.feedback) || case.metadata.feedback >= 0.5"}
+    assert project.run(monitor([content], traces={"where": where})).verdict["outcome"] == "error"
+    outcomes = {int(each["caseId"], 16): each["outcome"] for each in project.results()}
+    assert outcomes == {1: "passed", 2: "passed", 3: "error", 4: "passed"}
     (plan,) = (project.folder / ".evalops").rglob("plan.json")
-    assert json.loads(plan.read_text())["inputs"]["datasets"][0]["window"].get("feedback") == mean
+    assert json.loads(plan.read_text())["inputs"]["datasets"][0]["window"]["feedback"] == 2.5 / 4
 
 
 def test_the_report_and_the_memo_state_the_window(project):

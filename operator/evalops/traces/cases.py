@@ -13,6 +13,7 @@ Row = dict[str, Any]
 NO_INPUT = "(this trace has no recorded input)"
 _FEEDBACK_EVENT, _FEEDBACK_NAME = "gen_ai.evaluation.result", "user_feedback"
 _OWN_METADATA = "evalops.metadata."
+_OFF_SCALE = "feedbackNotFrom0To1"
 _RESOURCE = {"service": "service.name", "version": "service.version", "environment": "deployment.environment.name"}
 
 
@@ -51,25 +52,33 @@ class _Tree:
         return self.root.span.error is not None and any(key.startswith("evalops.") for key in keys)
 
     def stated(self, name: str) -> Any:
-        return next((value for step in self.downwards if (value := step.span.stated(name)) is not None), None)
+        for step in self.downwards:
+            if (value := step.span.stated(name)) is not None:
+                return value
+        return None
 
 
 def _total(tree: _Tree, amount: str) -> float | None:
     """Wrappers repeat or add up what is below them, but a model call that encloses a tool omits the tool's calls."""
+    if not any(amount in step.amounts for step in tree.steps):
+        return None
     totals: dict[Step, tuple[float, float, bool]] = {}  # its own calls, those inside tools, and whether one is unknown
+
+    def sum_of(steps: list[Step]) -> tuple[float, float, bool]:
+        direct, in_tools, lacking = 0.0, 0.0, False
+        for step in steps:
+            direct, in_tools, lacking = direct + totals[step][0], in_tools + totals[step][1], lacking or totals[step][2]
+        return direct, in_tools, lacking
+
     for step in reversed(tree.downwards):
-        below = [totals[child] for child in tree.children[step]]
-        direct, in_tools = sum(each[0] for each in below), sum(each[1] for each in below)
-        lacking = any(each[2] for each in below)
-        if (own := step.amount(amount)) is not None:
+        direct, in_tools, lacking = sum_of(tree.children[step])
+        if (own := step.amounts.get(amount)) is not None:
             direct, lacking = max(direct, own if step.kind == "model" else own - in_tools), False
         elif step.kind == "model" and not direct:
             lacking = True
         totals[step] = (0, direct + in_tools, lacking) if step.kind == "tool" else (direct, in_tools, lacking)
-    tops = [totals[top] for top in tree.tops]
-    if any(each[2] for each in tops) or all(step.amount(amount) is None for step in tree.steps):
-        return None
-    return sum(each[0] + each[1] for each in tops)
+    direct, in_tools, lacking = sum_of(tree.tops)
+    return None if lacking else direct + in_tools
 
 
 def _tool_calls(tree: _Tree, models: list[Step]) -> list[Row] | None:
@@ -78,7 +87,7 @@ def _tool_calls(tree: _Tree, models: list[Step]) -> list[Row] | None:
     unclaimed: defaultdict[str, list[tuple[Any, Row]]] = defaultdict(list)
     for step in (step for step in tree.steps if step.kind == "tool"):
         call, parent = step.tool_call(), tree.downwards[step]
-        if not (parent and parent.kind == "tool" and parent.tool_call()["name"] == call["name"]):
+        if not (parent and parent.kind == "tool" and parent.tool_name == call["name"]):
             calls.append((step.span.start, call))
             unclaimed[call["name"]].append((step.call_id, call))
     agents = [step for step in tree.steps if step.kind is None and step.asked]
@@ -119,20 +128,22 @@ def _retrieved(tree: _Tree) -> list[Row] | None:
     return None if not found or None in found else [document for each in found for document in each or ()]
 
 
-def ratings(span: Span) -> list[float | None]:
-    """The feedback that it brings, with None for any that is not from 0 to 1."""
+def _ratings(span: Span) -> list[Any]:
     given = [span.attributes.get("evalops.feedback")]
     for event in span.events:
         if event.name == _FEEDBACK_EVENT and event.attributes.get("gen_ai.evaluation.name") == _FEEDBACK_NAME:
             given.append(event.attributes.get("gen_ai.evaluation.score.value"))
-    scores = (number(value) for value in given if value is not None)
-    return [score if score is not None and score <= 1 else None for score in scores]
+    return [rating for rating in given if rating is not None]
 
 
-def _feedback(tree: _Tree) -> float | None:
-    """The latest."""
-    given = [score for step in tree.steps for score in ratings(step.span)]
-    return given[-1] if given and None not in given else None
+def _feedback(tree: _Tree) -> Row:
+    """The latest. One on another scale is the worst, or its trace would drop out of a mean or a `where`."""
+    feedback: Row = {}
+    for rating in (rating for step in tree.steps for rating in _ratings(step.span)):
+        if (score := number(rating)) is None or score > 1:
+            return {"feedback": 0.0, _OFF_SCALE: rating}
+        feedback = {"feedback": score}
+    return feedback
 
 
 def _metadata(tree: _Tree, models: list[Step]) -> Row:
@@ -146,7 +157,8 @@ def _metadata(tree: _Tree, models: list[Step]) -> Row:
     return own | _present(
         {name: tree.stated(attribute) for name, attribute in _RESOURCE.items()}
         | {"traceId": tree.root.span.trace, "spans": len(tree.steps), "model": next(filter(None, named), None)}
-        | {"feedback": _feedback(tree), "failed": tree.root.span.error is not None}
+        | {"failed": tree.root.span.error is not None}
+        | _feedback(tree)
     )
 
 
@@ -162,10 +174,11 @@ def _exchange(tree: _Tree, models: list[Step]) -> tuple[Any, str | None, list[Ro
     others = [step for step in tree.downwards if step.kind is None and step.question() is not None][:1]
     opening = next(iter(spoken or others), root)
     closing = max(spoken or others, key=lambda step: step.span.end, default=root)
-    question = opening.question() if root.question() is None else root.question()
-    if root.reply() is None and root.span.error is not None:  # what a model said on the way was never the answer
+    question, reply, messages = root.question(), root.reply(), closing.inputs + closing.outputs
+    if question is None:
+        question = opening.question()
+    if reply is None and root.span.error is not None:  # what a model said on the way was never the answer
         return question, None, None
-    reply, messages = root.reply(), closing.inputs + closing.outputs
     if reply is None:
         calls = [step for step in models if step.outputs or step.span.error is not None or not tree.wraps_model(step)]
         final = max(calls, key=lambda step: (step.span.end, bool(step.outputs)), default=closing)
@@ -182,17 +195,17 @@ def row_of(spans: Iterable[Span], is_whole: bool = True) -> Row | None:
         return None
     models = [step for step in tree.steps if step.kind == "model"]
     question, reply, messages = _exchange(tree, models)
-    scenario, root = tree.stated("evalops.scenario"), tree.root.span
+    scenario, root, metadata = tree.stated("evalops.scenario"), tree.root.span, _metadata(tree, models)
     row = {
         "id": root.trace,
         "input": question,
         "context": parsed(tree.stated("evalops.context")),
         "risk": highest(*(step.span.risk for step in tree.steps)),
         "scenario": None if scenario is None else str(scenario),
-        "metadata": _metadata(tree, models),
+        "metadata": metadata,
     }
     crashed = root.error is not None and reply is None and not any(step.kind for step in tree.steps)
-    if not is_whole or crashed or tree.lacks_root():  # with no answer, it counts as unknown
+    if not is_whole or crashed or tree.lacks_root() or _OFF_SCALE in metadata:  # with no answer, it counts as unknown
         return _present(row | {"input": question or NO_INPUT})
     totals = {name: total for name in AMOUNTS if (total := _total(tree, name)) is not None}
     timed = [root] if not root.parent else [top.span for top in tree.tops]

@@ -27,7 +27,7 @@ _AMOUNTS = {
 AMOUNTS = tuple(_AMOUNTS)
 _TEXTS, _CALLS = ("text", "input_text", "output_text"), ("tool_call", "server_tool_call", "tool_use", "server_tool_use")
 _RESULTS = ("tool_call_response", "tool_result")
-_INDEXED = re.compile(r"(\d{1,9})\.(.+)", re.ASCII)
+_INDEXED = re.compile(r"\.(\d{1,9})\.(.+)", re.ASCII)
 
 
 def parsed(value: Any) -> Any:
@@ -38,12 +38,15 @@ def parsed(value: Any) -> Any:
 
 
 def first(fields: dict[str, Any], *names: str) -> Any:
-    return next((fields[name] for name in names if fields.get(name) is not None), None)
+    for name in names:
+        if (value := fields.get(name)) is not None:
+            return value
+    return None
 
 
 def number(value: Any) -> float | None:
     try:
-        return amount if 0 <= (amount := float(value)) < 2**53 else None
+        return amount if value is not None and 0 <= (amount := float(value)) < 2**53 else None
     except (TypeError, ValueError, OverflowError):
         return None
 
@@ -56,7 +59,7 @@ def _indexed(fields: dict[str, Any], prefix: str, strip: str = "") -> list[dict[
     """`prefix.0.a` and `prefix.1.a` as a list of objects."""
     items: dict[int, dict[str, Any]] = {}
     for key, value in fields.items():
-        if key.startswith(f"{prefix}.") and (match := _INDEXED.fullmatch(key, len(prefix) + 1)):
+        if key.startswith(prefix) and (match := _INDEXED.fullmatch(key, len(prefix))):
             items.setdefault(int(match[1]), {})[match[2].removeprefix(strip)] = value
     return [items[index] for index in sorted(items)]
 
@@ -139,6 +142,8 @@ class Step:
             declared = "execute_tool"
         is_call = declared is None and (names_model or self.inputs or self.outputs)
         self.kind = "model" if is_call else _KINDS.get(str(declared))
+        self.asked = [call for message in self.outputs for call in message.get("tool_calls", ())]
+        self.amounts = {name: n for name, keys in _AMOUNTS.items() if (n := number(first(fields, *keys))) is not None}
 
     def _messages(self, side: str, role: str) -> list[Message]:
         if not self.is_generative:
@@ -151,17 +156,9 @@ class Step:
         return [_of_indexed(each, role) for each in indexed]
 
     @property
-    def asked(self) -> list[dict[str, Any]]:
-        """The tool calls in its output."""
-        return [call for message in self.outputs for call in message.get("tool_calls", ())]
-
-    @property
     def shows_calls(self) -> bool:
         """Whether its reply was recorded so that any call in it is in `asked`."""
         return not self._hides_calls and any(m["content"] is not None or "tool_calls" in m for m in self.outputs)
-
-    def amount(self, name: str) -> float | None:
-        return number(first(self.fields, *_AMOUNTS[name]))
 
     def question(self) -> Any:
         """Text, unless it was a conversation or an object. The application's own instructions are no part of it."""
@@ -181,12 +178,15 @@ class Step:
     def call_id(self) -> Any:
         return first(self.fields, "gen_ai.tool.call.id", "tool_call.id", "tool.id")
 
+    @property
+    def tool_name(self) -> str:
+        return str(first(self.fields, "gen_ai.tool.name", "tool.name") or self.span.name.removeprefix("execute_tool "))
+
     def tool_call(self) -> dict[str, Any]:
-        fields = self.fields
         return {
-            "name": str(first(fields, "gen_ai.tool.name", "tool.name") or self.span.name.removeprefix("execute_tool ")),
-            "arguments": parsed(first(fields, "gen_ai.tool.call.arguments", "input.value")),
-            "result": parsed(first(fields, "gen_ai.tool.call.result", "output.value")),
+            "name": self.tool_name,
+            "arguments": parsed(first(self.fields, "gen_ai.tool.call.arguments", "input.value")),
+            "result": parsed(first(self.fields, "gen_ai.tool.call.result", "output.value")),
         }
 
     def documents(self) -> list[dict[str, Any]] | None:

@@ -25,7 +25,7 @@ from evalops.traces.otlp_json import from_json
 from evalops.traces.otlp_protobuf import from_protobuf
 from evalops.traces.redaction import Redactor
 from evalops.traces.sampling import Keeping, Sampler
-from evalops.traces.spans import RISK, Span
+from evalops.traces.spans import RISK, Span, TooLargeError
 
 MAX_BYTES = 16 << 20  # of a request, as sent and unpacked
 MAX_SPANS = 50_000
@@ -34,7 +34,6 @@ MAX_STORED_BYTES = 128 << 20  # of a request's spans, each of which is stored wi
 _CPU_SECONDS = 5  # for a request
 _MEMORY = 768 << 20
 _RESERVE = 2 << 30  # of a volume, or a fifth of it if that is less, is left for evaluations
-_SMALLER = "send smaller batches"
 
 _encode = msgspec.json.Encoder().encode
 _redactor = lru_cache(maxsize=64)(Redactor)
@@ -54,17 +53,13 @@ class Receipt(NamedTuple):
     rejected: int = 0
 
 
-class _TooLargeError(Exception):
-    pass
-
-
 def _out_of_time(*_: object) -> None:
-    raise _TooLargeError(f"the request takes over {_CPU_SECONDS} seconds to read; {_SMALLER}")
+    raise TooLargeError(f"the request takes over {_CPU_SECONDS} seconds to read")
 
 
 @contextmanager
 def _time_limit() -> Iterator[None]:
-    """Millions of empty elements fit in a request, and other namespaces are waiting."""
+    """Text can be written so that it is slow to redact, and other namespaces are waiting."""
     is_confined = signal.getsignal(signal.SIGVTALRM) is _out_of_time
     signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS if is_confined else 0)
     try:
@@ -81,10 +76,10 @@ def _read(export: Export) -> list[Span]:
         except (OSError, EOFError, zlib.error):
             raise ValueError("the body is not whole gzip, though its Content-Encoding says so") from None
     if len(body) > MAX_BYTES:
-        raise _TooLargeError(f"a request may unpack to {MAX_BYTES >> 20} MiB; {_SMALLER}")
+        raise TooLargeError(f"a request may unpack to {MAX_BYTES >> 20} MiB")
     spans = list(islice((from_json if export.is_json else from_protobuf)(body), MAX_SPANS + 1))
     if len(spans) > MAX_SPANS:
-        raise _TooLargeError(f"a request may have {MAX_SPANS:,} spans; {_SMALLER}")
+        raise TooLargeError(f"a request may have {MAX_SPANS:,} spans")
     return spans
 
 
@@ -106,8 +101,8 @@ class Intake:
                 receipt = Receipt(400, str(error))
             except RecursionError:
                 receipt = Receipt(400, "an attribute is nested too deeply")
-            except (_TooLargeError, MemoryError) as error:
-                receipt = Receipt(413, str(error) or f"the request needs too much memory; {_SMALLER}")
+            except (TooLargeError, MemoryError) as error:
+                receipt = Receipt(413, f"{str(error) or 'the request needs too much memory'}; send smaller batches")
             receipts.append(receipt)
         if packed:
             self._archive.put(namespace, bytes(packed))
@@ -126,7 +121,7 @@ class Intake:
                 line = _encode(outline) + b"\n" + _encode(Span(span.trace))
             lines += line + b"\n"
             if len(lines) > MAX_STORED_BYTES:
-                raise _TooLargeError(f"its spans and their resources take {MAX_STORED_BYTES >> 20} MiB; {_SMALLER}")
+                raise TooLargeError(f"its spans and their resources take {MAX_STORED_BYTES >> 20} MiB")
         lines += b"".join(_encode(mark) + b"\n" for mark in marks)
         rejected = len(spans) - len(valid) + oversized
         message = f"a span needs a valid trace id and span id, and may take {MAX_SPAN_BYTES >> 20} MiB"

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Struct
 
-from evalops.traces.spans import Event, Span
+from evalops.traces.spans import Event, Span, check_elements
 
 BYTES = "[bytes]"  # what they hold cannot be redacted, so they are not kept
 REMOTE_PARENT = 0x200
@@ -147,6 +147,7 @@ def _spans(request: _Request) -> Iterator[Span]:
 
 def from_json(body: bytes) -> Iterator[Span]:
     """Of an export request. An id that is not valid is left empty."""
+    check_elements(body.count(b"{"))
     try:
         return _spans(_decode_request(body))
     except msgspec.DecodeError as error:

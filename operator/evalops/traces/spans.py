@@ -7,6 +7,16 @@ from msgspec import Struct
 from evalops.api.fields import RISKS, Risk
 
 RISK = "evalops.risk"
+MAX_ELEMENTS = 1_000_000  # of a request. Real ones reach its limit of bytes first, and empty ones would not
+
+
+class TooLargeError(Exception):
+    """A request is past a limit."""
+
+
+def check_elements(count: int) -> None:
+    if count > MAX_ELEMENTS:
+        raise TooLargeError(f"a request may have {MAX_ELEMENTS:,} attributes, events and other elements")
 
 
 class Event(Struct, omit_defaults=True, gc=False):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from evalops.api.fields import RISKS
 from evalops.traces.archive import Archive
-from evalops.traces.cases import Row, ratings, row_of
+from evalops.traces.cases import Row, row_of
 from evalops.traces.grouping import Grouping
 from evalops.traces.spans import Span, highest
 
@@ -39,17 +39,13 @@ def _row(spans: list[Span]) -> Row | None:
 
 def rows_in(archive: Archive, namespace: str, start: float, end: float) -> Iterator[Row]:
     since = earliest = start - ROOTLESS_SECONDS - _SKEW_SECONDS
-    off_scale = False
     with Grouping() as grouping:
         for arrived, lines in archive.commits(namespace, since, math.inf):
             grouping.add(spans := list(lines), arrived)
-            off_scale = off_scale or any(None in ratings(span) for span in spans if span.end / 1e9 >= start)
             begun = (span.start / 1e9 for span in spans if _is_root(span) and span.start and span.end / 1e9 >= start)
             earliest = min(earliest, min(begun, default=math.inf) - _SKEW_SECONDS)
         for arrived, lines in archive.commits(namespace, earliest, since):  # the first spans of long traces
             grouping.add(lines, arrived)
         for trace in grouping.traces():
             if start <= _ended(trace) < end and (row := _row([span for _, span in trace])):
-                if off_scale:  # the values that look in range are then a biased part, or on another scale
-                    row["metadata"].pop("feedback", None)
                 yield row
