@@ -11,7 +11,7 @@ from evalops.errors import InputError
 Path = tuple[str | int, ...]
 
 MAX_DEPTH = 100
-MAX_NODES = 1_000_000
+MAX_NODES = 1_000_000  # of a file, with its aliases expanded
 _TAG = "tag:yaml.org,2002:"
 _FLOAT = re.compile(r"^[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?$")
 _SURPRISING = re.compile(r"0\d+|yes|no|on|off", re.IGNORECASE)
@@ -48,11 +48,11 @@ Loader.add_implicit_resolver(_TAG + "float", _FLOAT, list("-+.0123456789"))
 def documents(content: bytes | IO[bytes], name: str) -> Iterator[tuple[Any, yaml.Node]]:
     """Each document's value, and its nodes, which know their lines."""
     content = content if isinstance(content, bytes) else content.read()
-    loader = Loader(content)
+    loader, room = Loader(content), MAX_NODES
     try:
         _limit_depth(content)
         while loader.check_node() and (node := loader.get_node()):
-            _inspect(node)
+            room = _inspect(node, room)
             yield loader.construct_document(node), node
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -83,12 +83,14 @@ def _limit_depth(content: bytes) -> None:
             raise _refuse(f"it is nested more than {MAX_DEPTH} levels deep", event)
 
 
-def _inspect(root: yaml.Node) -> None:
-    """Walks the document with its aliases expanded."""
+def _inspect(root: yaml.Node, room: int) -> int:
+    """Walks the document with its aliases expanded, and gives the room for nodes that is left."""
     stack = [(root, 0)]
-    for _ in range(MAX_NODES):
+    for left in range(room, 0, -1):
         if not stack:
-            return
+            return left
+        if len(stack) > left:
+            break
         node, depth = stack.pop()
         if depth > MAX_DEPTH:
             raise _refuse(f"its aliases nest more than {MAX_DEPTH} levels deep", node)
@@ -103,7 +105,7 @@ def _inspect(root: yaml.Node) -> None:
                     raise _refuse(f"{key.value} is set twice; keep one, or put --- between two objects", key)
                 seen.add(key.value)
                 stack.append((value, depth + 1))
-    raise _refuse(f"it holds more than {MAX_NODES:,} values", root)
+    raise _refuse(f"the file holds more than {MAX_NODES:,} values", root)
 
 
 def surprises(node: yaml.Node, path: Path = ()) -> Iterator[tuple[Path, str]]:

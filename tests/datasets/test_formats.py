@@ -44,6 +44,9 @@ SAVED = {
     "cases.jsonl.zst": lambda: zstandard.compress(LINES.encode()),
     "powershell.jsonl": lambda: LINES.encode("utf-16"),
     "bom.jsonl": lambda: ("\n" + LINES.replace("}\n", "}\r\n \r\n")).encode("utf-8-sig"),
+    "pasted.jsonl": lambda: "```jsonl\n# refunds\n" + LINES.replace("}\n", "},\n// checked\n") + "```",
+    "pasted.json": lambda: "```json\n// refunds\n[" + LINES.replace("}\n", "}, // it's \"fine\n") + "]\n```\n",
+    "levels.csv": lambda: CSV.replace("high", "High.").replace("low", "low。"),
     "lines.json": lambda: LINES,
     "array.jsonl": lambda: json.dumps([dict(reversed(row.items())) for row in ROWS], indent=2),
     "wrapped.json": lambda: json.dumps({"version": 2, "cases": ROWS}),
@@ -190,6 +193,20 @@ def test_yaml_retypes_only_what_json_would():
         },
         {"id": "2", "input": [5, 1.5, -1000.0, True, None], "expected": "True", "risk": "high"},
     ]
+
+
+def test_rows_that_share_an_anchor_do_not_share_their_other_columns():
+    text = "- {input: a, metadata: &m {by: qa}, context: &c {}, note: one, plan: x}\n"
+    text += "- {input: b, metadata: *m, context: *c}"
+    first, second = without_ids(text, "cases.yaml", fields={"context.plan": "plan"})
+    assert (first["metadata"], first["context"]) == ({"by": "qa", "note": "one"}, {"plan": "x"})
+    assert second == {"input": "b", "metadata": {"by": "qa"}}
+
+
+def test_a_commented_row_is_left_out_wherever_a_buffer_ends():
+    for length in range(65_505, 65_530):
+        text = f'[{{"input": "{"x" * length}"}},\n// {{"input": "old"}},\n{{"input": "new"}}]'
+        assert [case["input"][:3] for case in cases(text, "cases.json")] == ["xxx", "new"]
 
 
 def test_nan_from_pandas_is_no_value():

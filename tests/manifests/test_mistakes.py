@@ -108,8 +108,9 @@ def test_a_bad_data_line_is_named(project):
         "a: " + "[" * 500,
         "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
         "&a [*a]",
+        f"{{apiVersion: v1, kind: X, a: &a [{'x, ' * 500}], b: [{'*a, ' * 500}]}}\n---\n" * 5,
     ],
-    ids=["deep", "aliases", "cycle"],
+    ids=["deep", "aliases", "cycle", "documents"],
 )
 def test_a_document_that_would_explode_is_refused(project, content):
     ran = project.cli("validate", project.write("eval.yaml", content))

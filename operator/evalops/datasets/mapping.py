@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from evalops.api.fields import ROW_NAMES
 from evalops.api.records import Case
-from evalops.datasets.values import READERS, with_member
+from evalops.datasets.values import READERS, plain_word, with_member
 from evalops.expressions.templates import compile_template, is_template
 from evalops.text import quote, shorten
 
@@ -27,10 +27,14 @@ def fold(column: str) -> str:
     return _SEPARATORS.sub("", unicodedata.normalize("NFKC", column)).casefold()
 
 
-@lru_cache(maxsize=1024)
+_fold_name = lru_cache(maxsize=4096)(fold)  # for names alone, since the cells above a header may be long
+# The columns that fill each field when nothing is mapped, the preferred one first.
+_OWN_NAMES = {field: {fold(name): name for name in (field, *_ALIASES.get(field, ()))} for field in _ATTRIBUTES}
+_ALL_OWN_NAMES = frozenset[str]().union(*_OWN_NAMES.values())
+
+
 def is_field_name(column: str) -> bool:
-    """Whether a column of this name fills a case field when nothing is mapped."""
-    return any(fold(column) == fold(name) for field in _ATTRIBUTES for name in (field, *_ALIASES.get(field, ())))
+    return _fold_name(column) in _ALL_OWN_NAMES
 
 
 def content_columns(fields: dict[str, str]) -> frozenset[str]:
@@ -42,8 +46,8 @@ def content_columns(fields: dict[str, str]) -> frozenset[str]:
     return frozenset(map(fold, names))
 
 
-def find_column(wanted: str, columns: Iterable[str]) -> str | None:
-    found = [column for column in columns if fold(column) == fold(wanted)]
+def _find_column(wanted: str, columns: Iterable[str]) -> str | None:
+    found = [column for column in columns if _fold_name(column) == _fold_name(wanted)]
     if wanted in found:
         return wanted
     if len(found) > 1:
@@ -85,19 +89,19 @@ class Mapping:
                 value = render({"row": row}) if render else row[column]  # type: ignore[index]
                 if value is None and render and attribute == "risk":
                     raise ValueError("the template gives null; make it give a level for every row")
-                if value is None or (cells and _is_blank(value) and attribute not in _ANSWERS):
+                if value is None or (cells and type(value) is str and not value.strip() and attribute not in _ANSWERS):
                     continue
                 if member and attribute == "trace":
                     case.trace = with_member(case.trace, member, value)
                 elif member:
-                    getattr(case, attribute)[member] = value
+                    setattr(case, attribute, getattr(case, attribute) | {member: value})  # YAML rows may share theirs
                 elif read is None or (value := read(value)) is not None:
                     setattr(case, attribute, value)
             except ValueError as error:
                 raise ValueError(self._explain(step, error)) from None
-        for column in others:
-            if (value := row[column]) is not None and not (cells and _is_blank(value)):
-                case.metadata.setdefault(column, value)
+        if others:
+            rest = {name: cell for name in others if (cell := row[name]) is not None and (not cells or cell.strip())}
+            case.metadata = rest | case.metadata
         if case.metadata and case.risk != "critical" and self._guards_risk:
             _refuse_lost_risk(case)
         answered = case.trace or case.output or (case.output == "" and not cells)
@@ -117,16 +121,17 @@ class Mapping:
         for field, source in self._fields.items():
             if is_template(source):
                 steps.append(_step(field, None, compile_template(source, ROW_NAMES)))
-            elif (column := find_column(source, columns)) is not None:
+            elif (column := _find_column(source, columns)) is not None:
                 steps.append(_step(field, column))
                 self._unseen.pop(field, None)
         # A mapped column serves that field alone: with `expected: output`, no answer is scored against itself.
         mapped = {step.column for step in steps}
         others = [column for column in columns if column not in mapped]
-        folded = {fold(column) for column in others}
-        for field in _ATTRIBUTES:
-            names = [name for name in (field, *_ALIASES.get(field, ())) if fold(name) in folded]
-            if field not in self._fields and names and (column := find_column(names[0], others)) is not None:
+        folded = set(map(_fold_name, others))
+        for field, names in _OWN_NAMES.items():
+            if field in self._fields or folded.isdisjoint(names):
+                continue
+            if column := _find_column(next(name for key, name in names.items() if key in folded), others):
                 steps.append(_step(field, column))
                 others.remove(column)
         return sorted(steps, key=lambda step: bool(step.member)), others
@@ -160,23 +165,19 @@ class Mapping:
 
 @lru_cache(maxsize=1024)
 def _names_risk(column: str) -> bool:
-    return fold(column) in map(fold, ("risk", *_ALIASES["risk"]))
+    return fold(column) in _OWN_NAMES["risk"]
 
 
 def _refuse_lost_risk(case: Case) -> None:
     """A critical case that ran as an ordinary one would have its failure averaged away."""
     for name in filter(_names_risk, case.metadata):
-        if str(case.metadata[name]).strip().lower() == "critical":
+        if plain_word(str(case.metadata[name])) == "critical":
             raise ValueError(f"its {name} is critical, and its risk {case.risk}; say which counts with fields.risk")
 
 
 def _step(field: str, column: str | None, render: Callable[[Any], Any] | None = None) -> _Step:
     name, _, member = field.partition(".")
     return _Step(field, _ATTRIBUTES[name], member, column, render, READERS[_ATTRIBUTES[name]])
-
-
-def _is_blank(value: Any) -> bool:
-    return type(value) is str and (not value or value.isspace())
 
 
 def _listed(columns: Iterable[str]) -> str:

@@ -82,10 +82,16 @@ def _tags(value: Any) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
+def plain_word(text: str) -> str:
+    """`High.` is `high`."""
+    word = unicodedata.normalize("NFKC", text).strip().lower()
+    return word.rstrip(".。") or word
+
+
 def _choice(value: Any, choices: tuple[str, ...]) -> str | None:
     word = value
     if isinstance(value, str) and value not in choices:
-        word = unicodedata.normalize("NFKC", value).strip().lower()
+        word = plain_word(value)
     if word in choices or word == "":
         return word or None
     raise ValueError(f"{quote(value)} is not one of {', '.join(choices)}")

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -59,7 +59,7 @@ class Manifests:
     others: list[Document]  # of other API groups, ConfigMaps among them
 
     def of(self, kind: type[R]) -> list[Loaded[R]]:
-        return [Loaded(each.resource, each.document) for each in self.objects if isinstance(each.resource, kind)]
+        return cast("list[Loaded[R]]", [each for each in self.objects if type(each.resource) is kind])
 
     def with_tasks_as_runs(self) -> "Manifests":
         """Each EvalTask as one run of its template, under the task's name."""

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from evalops.datasets import limits
 from evalops.datasets.readers.encoding import encoding_of
-from evalops.datasets.readers.rows import Reading, RowError, Rows, has_too_many_lines, text_of
+from evalops.datasets.readers.rows import Reading, RowError, Rows, has_too_many, text_of
 from evalops.datasets.readers.tables import TOP, find_header, top_of, under_header
 
 _HEAD = 200_000
@@ -23,7 +23,7 @@ def read(reading: Reading) -> Rows:
     file = reading.file
     encoding = codecs.lookup(reading.spec.encoding or encoding_of(file)).name
     dialect = _dialect(text_of(file, encoding, "").read(_HEAD), reading)
-    if has_too_many_lines(file):  # cells may hold line breaks, so only its rows can tell
+    if has_too_many(b"\n", file):  # cells may hold line breaks, so only its rows can tell
         deque(_records(text_of(file, encoding, ""), dialect), maxlen=0)
     rows = under_header(_records(text_of(file, encoding, ""), dialect), reading, "line")
     return Rows(rows, cells=True, encoding=None if encoding.startswith("utf") else encoding)

@@ -10,19 +10,12 @@ from typing import IO, Any
 import msgspec
 
 from evalops.datasets import limits
-from evalops.datasets.readers.rows import (
-    FENCED,
-    Reading,
-    RowError,
-    Rows,
-    has_too_many_lines,
-    head_of,
-    text_of,
-    unwrapped,
-)
+from evalops.datasets.readers.rows import Reading, RowError, Rows, has_too_many, unwrapped
 from evalops.text import quote
 
-_SPACE = re.compile(r"\s*")
+# Between rows, a comment or a Markdown code fence can only mean that it is no row.
+_GAP = re.compile(r"\s*+(?:(?://|#|```).*\s*+)*+")
+_STEP = 1 << 16
 
 
 def _constant(name: str) -> None:
@@ -35,15 +28,16 @@ _DECODER = json.JSONDecoder(parse_constant=_constant)
 
 
 def read(reading: Reading) -> Rows:
-    file = reading.file
-    encoding = reading.spec.encoding or json.detect_encoding(head_of(file, 4))
-    if _is_array(file, encoding):
-        return Rows(_Values(text_of(file, encoding)).in_array())
-    if has_too_many_lines(file):
+    is_array = _Values(reading.unicode_text()).is_array()
+    if not is_array and has_too_many(b"\n", reading.file):
         raise ValueError(limits.TOO_MANY)
-    if reading.format == "jsonl":
-        return Rows(_lines(text_of(file, encoding)))
-    values = _Values(text_of(file, encoding)).in_sequence()
+    if not is_array and reading.format == "jsonl":
+        return Rows(_lines(reading.unicode_text()))
+    if has_too_many(b"{", reading.file):  # rows may hold objects, so only the outermost can tell
+        _limit_objects(reading.unicode_text())
+    if is_array:
+        return Rows(_Values(reading.unicode_text()).in_array())
+    values = _Values(reading.unicode_text()).in_sequence()
     first = list(islice(values, 2))
     if len(first) == 1:
         return Rows(enumerate(unwrapped(first[0][1], reading.content_columns), 1), "row")
@@ -52,15 +46,28 @@ def read(reading: Reading) -> Rows:
 
 def values_in(reading: Reading, limit: int) -> Iterator[tuple[int, Any]]:
     """The items of the file's array, or else its values one after another, each of at most `limit` characters."""
-    encoding = reading.spec.encoding or json.detect_encoding(head_of(reading.file, 4))
-    is_array = _is_array(reading.file, encoding)
     too_large = f"one JSON value may take {limit // limits.MIB} MiB, and this one is larger; export it in parts"
-    values = _Values(text_of(reading.file, encoding), limit, too_large)
-    return values.in_array() if is_array else values.in_sequence()
+    values = _Values(reading.unicode_text(), limit, too_large)
+    return values.in_array() if values.is_array() else values.in_sequence()
 
 
-def _is_array(file: IO[bytes], encoding: str) -> bool:
-    return text_of(file, encoding).read(4096).lstrip().startswith("[")
+def _limit_objects(text: IO[str]) -> None:
+    """Counts the outermost objects by their braces, many times faster than they can be decoded."""
+    import numpy
+
+    others = bytes(set(range(256)) - set(b'"{}'))
+    objects, depth, quotes, escape = 0, 0, 0, b""
+    while chunk := text.read(_STEP).encode(errors="replace"):
+        chunk = (escape + chunk).replace(b"\\\\", b"").replace(b'\\"', b"")
+        escape = b"\\" if chunk.endswith(b"\\") else b""
+        marks = numpy.frombuffer(chunk.translate(None, others), numpy.uint8)
+        is_quote = marks == ord('"')
+        braces = marks[~is_quote & ((quotes + is_quote.cumsum()) % 2 == 0)]
+        steps = numpy.where(braces == ord("{"), 1, -1)
+        objects += int((depth + steps.cumsum() == 0).sum())
+        depth, quotes = depth + int(steps.sum()), quotes + int(is_quote.sum())
+        if objects > limits.MAX_ROWS:
+            raise ValueError(limits.TOO_MANY)
 
 
 def _lines(text: IO[str]) -> Iterator[tuple[int, Any]]:
@@ -73,10 +80,10 @@ def _lines(text: IO[str]) -> Iterator[tuple[int, Any]]:
         except (ValueError, msgspec.DecodeError, RecursionError):
             if number > limits.MAX_ROWS:
                 raise ValueError(limits.TOO_MANY) from None
-            if line.isspace():
+            if _GAP.fullmatch(line):
                 continue
             try:  # the slower decoder reads NaN, and says more of a fault
-                row = _DECODER.decode(line.removeprefix("\ufeff").rstrip())
+                row = _DECODER.decode(line.removeprefix("\ufeff").rstrip().removesuffix(","))
             except (ValueError, RecursionError) as error:
                 advice = "Each line must be one whole JSON object; if objects span lines, set format: json"
                 raise RowError(f"line {number}", _explain(error, advice)) from None
@@ -87,10 +94,8 @@ def _explain(error: Exception, advice: str) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return limits.TOO_DEEP if isinstance(error, RecursionError) else str(error)
     rest = error.doc[error.pos : error.pos + 40].partition("\n")[0]
-    if rest.startswith("```"):
-        return FENCED
     if rest.startswith(("//", "/*", "#")):
-        return "JSON has no comments; remove this one"
+        return "JSON has no comments; remove this one, or put it after // on a line of its own between rows"
     if rest.strip() == "," or (rest[:1] in ("]", "}") and error.doc[: error.pos].rstrip().endswith(",")):
         return "JSON allows no comma after the last item; remove it"
     fault = error.msg.removesuffix(" at").removesuffix(" starting")
@@ -105,6 +110,9 @@ class _Values:
         self._window = ""
         self._at = 0
         self._line = 1
+
+    def is_array(self) -> bool:
+        return self._peek() == "["
 
     def in_sequence(self) -> Iterator[tuple[int, Any]]:
         while self._peek():
@@ -130,15 +138,18 @@ class _Values:
         self._at = end
 
     def _extend(self) -> bool:
-        if more := self._text.read(max(1 << 16, len(self._window) - self._at)):
+        if more := self._text.read(max(_STEP, len(self._window) - self._at)):
             self._window, self._at = self._window[self._at :] + more, 0
         return bool(more)
 
     def _peek(self) -> str:
         while True:
-            self._move_to(_SPACE.match(self._window, self._at).end())  # type: ignore[union-attr]
-            if self._at < len(self._window) or not self._extend():
-                return self._window[self._at : self._at + 1]
+            end = _GAP.match(self._window, self._at).end()  # type: ignore[union-attr]
+            if end - self._at > self._limit:
+                raise RowError(f"line {self._line}", "megabytes of comments or blank space begin here; remove them")
+            if end + len("```") <= len(self._window) or not self._extend():  # or a comment might be cut in two
+                self._move_to(end)
+                return self._window[end : end + 1]
 
     def _value(self) -> Any:
         while True:

@@ -1,6 +1,7 @@
 """What every reader gives, and what the text formats share."""
 
 import io
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +24,10 @@ class Reading:
     format: str
     spec: DatasetSpec
     content_columns: frozenset[str]
+
+    def unicode_text(self) -> IO[str]:
+        """From the start, for JSON and YAML, whose specifications allow only Unicode."""
+        return text_of(self.file, self.spec.encoding or json.detect_encoding(head_of(self.file, 4)))
 
 
 @dataclass(frozen=True)
@@ -59,12 +64,12 @@ def text_of(file: IO[bytes], encoding: str, newline: str | None = None) -> IO[st
     return _Text(file, encoding, "surrogateescape", newline)
 
 
-def has_too_many_lines(file: IO[bytes]) -> bool:
-    """A quick count, so that a file past the limit is refused before its rows are read."""
+def has_too_many(mark: bytes, file: IO[bytes]) -> bool:
+    """A quick count of a byte that each row has, so that a file past the limit is refused before its rows are read."""
     if file.seek(0, io.SEEK_END) <= limits.MAX_ROWS:
         return False
     file.seek(0)
-    return sum(chunk.count(b"\n") for chunk in iter(partial(file.read, 1 << 16), b"")) > limits.MAX_ROWS
+    return sum(chunk.count(mark) for chunk in iter(partial(file.read, 1 << 16), b"")) > limits.MAX_ROWS
 
 
 def unwrapped(value: Any, content_columns: frozenset[str]) -> list[Any]:

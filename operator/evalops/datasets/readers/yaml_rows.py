@@ -8,17 +8,7 @@ from typing import IO, Any
 import yaml
 
 from evalops.datasets import limits
-from evalops.datasets.readers.rows import (
-    FENCED,
-    NOT_TEXT,
-    Reading,
-    RowError,
-    Rows,
-    has_too_many_lines,
-    head_of,
-    text_of,
-    unwrapped,
-)
+from evalops.datasets.readers.rows import FENCED, NOT_TEXT, Reading, RowError, Rows, has_too_many, unwrapped
 from evalops.text import quote
 
 _WORDS = {"": None, "~": None} | {
@@ -29,20 +19,20 @@ _WORDS = {"": None, "~": None} | {
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _TYPED = (None, *(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")))
 _PLAIN_TAGS = (*_TYPED, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map", "timestamp")))
-_NODE_BYTES = 8
+_NODE_BYTES = 8  # beside its text
 
 
 def read(reading: Reading) -> Rows:
-    return Rows(_rows(reading, reading.spec.encoding or json.detect_encoding(head_of(reading.file, 4))))
+    return Rows(_rows(reading))
 
 
-def _rows(reading: Reading, encoding: str) -> Iterator[tuple[int, Any]]:
-    if text_of(reading.file, encoding).read(3) == "```":
+def _rows(reading: Reading) -> Iterator[tuple[int, Any]]:
+    if reading.unicode_text().read(3) == "```":
         raise RowError("line 1", FENCED)
-    if has_too_many_lines(reading.file):
+    if has_too_many(b"\n", reading.file):
         raise ValueError(f"a YAML file may have {limits.MAX_ROWS:,} lines, and this has more; save it as JSON Lines")
     try:
-        for line, value, is_item in _Builder(text_of(reading.file, encoding)).values():
+        for line, value, is_item in _Builder(reading.unicode_text()).values():
             yield from ((line, row) for row in ([value] if is_item else unwrapped(value, reading.content_columns)))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -60,13 +50,15 @@ class _Builder:
 
     def values(self) -> Iterator[tuple[int, Any, bool]]:
         """Each item of a top-level list, or else each document, with its line."""
-        in_list = False
+        in_list, total = False, 0
         for event in self._events:
             if isinstance(event, yaml.SequenceEndEvent) or (isinstance(event, yaml.SequenceStartEvent) and not in_list):
                 in_list = not in_list
             elif isinstance(event, yaml.NodeEvent):
                 self._size = 0
-                if (value := self._build(event, 0)) is not None or in_list:
+                value = self._build(event, 0)
+                limits.check_expansion(total := total + self._size, _offset(event))
+                if value is not None or in_list:
                     yield _line(event), value, in_list
 
     def _build(self, event: Any, depth: int) -> Any:
@@ -140,6 +132,10 @@ def _scalar(event: Any, is_field: bool) -> Any:
 def _check_spacing(key: Any) -> None:
     if ":\xa0" in key.value:
         raise _fault(key, "a no-break space follows a colon; replace it with an ordinary space")
+
+
+def _offset(event: Any) -> int:
+    return int(event.start_mark.index)
 
 
 def _line(event: Any) -> int:
