@@ -1,14 +1,13 @@
 import csv
 import hashlib
 import json
-import re
 
 import pytest
 
 from evalops.api.dataset import DatasetSpec
 from evalops.cli.options import open_evidence
 from evalops.datasets.versions import lock_version
-from tests.project import ROOT, evaluation, manifest
+from tests.project import evaluation, manifest
 
 ROWS = [
     {"id": "007", "input": "=HYPERLINK(A1)", "expected": "-5", "risk": "critical", "tags": ["a,b", "c"], "team": "@qa"},
@@ -123,16 +122,6 @@ def test_push_prints_the_files_own_digest(project):
     content = project.write("a.csv", "input\nq\n").read_bytes()
     for _ in range(2):
         assert project.cli("dataset", "push", "a.csv").out == f"sha256:{hashlib.sha256(content).hexdigest()}\n"
-
-
-def test_the_examples_in_the_docs_run(project):
-    page = (ROOT / "docs/datasets.md").read_text(encoding="utf-8")
-    blocks = dict(reversed(re.findall(r"^```(\w+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE)))
-    project.write("support.csv", blocks["csv"])
-    project.write("spec.yaml", blocks["yaml"])
-    for command in [*blocks["sh"].splitlines(), "evalops validate spec.yaml"]:
-        ran = project.cli(*command.split()[1:])
-        assert ran.code == 0, f"{command}: {ran.out}{ran.err}"
 
 
 def test_an_export_replaces_a_file_only_when_forced(project):

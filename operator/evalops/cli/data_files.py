@@ -1,9 +1,10 @@
 """What the commands that take a bare data file share."""
 
 import re
+import shutil
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import typer
 import yaml
@@ -58,7 +59,7 @@ def manifest_text(kind: str, name: str, spec: dict[str, Any], comment: str) -> s
     return f"# {comment}\n" + yaml.safe_dump(body, allow_unicode=True, sort_keys=False, width=120)
 
 
-def write_new(files: dict[Path, bytes]) -> None:
+def write_new(files: dict[Path, IO[bytes]]) -> None:
     """Never over a file that exists."""
     for path in files:
         if path.exists():
@@ -67,6 +68,7 @@ def write_new(files: dict[Path, bytes]) -> None:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("xb") as file:
-                file.write(content)
+                content.seek(0)
+                shutil.copyfileobj(content, file)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -1,13 +1,10 @@
 """`evalops dataset show`, `diff`, `export` and `push`."""
 
-import re
 import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,21 +12,17 @@ from typing import Annotated, Literal
 import msgspec
 import typer
 
-from evalops.api.dataset import Dataset, DatasetSpec, DatasetStatus
-from evalops.api.fields import NAME_PATTERN, REFERENCE_PATTERN
-from evalops.api.records import Case
-from evalops.cli.data_files import SpecSettings, spec_for
+from evalops.api.dataset import DatasetStatus
+from evalops.cli.data_files import SpecSettings
+from evalops.cli.dataset_source import Found, find_cases
 from evalops.cli.options import DEFAULT_STORE, NamespaceOption, StoreOption, open_evidence
 from evalops.cli.regressions import failures, promote
 from evalops.datasets import uploads
 from evalops.datasets.counts import Tally
 from evalops.datasets.ids import Ids
-from evalops.datasets.ingest import ingest
 from evalops.datasets.readers import format_of, open_data
 from evalops.datasets.values import canonical
-from evalops.datasets.versions import locked_digest
 from evalops.errors import InputError
-from evalops.store.evidence import Evidence, hex_of
 from evalops.text import plural, printable, quote, shorten
 
 dataset = typer.Typer(
@@ -40,96 +33,14 @@ _SOURCE_HELP = "A data file, a manifest, a folder of them, a stored NAME@VERSION
 SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)]
 Which = Annotated[str | None, typer.Option("--name", help="Which Dataset, if the manifests have several.")]
 
-_MANIFEST = re.compile(rb"""(^|[{,])\s*"?apiVersion"?: *["']?evalops\.io/""", re.MULTILINE)
 _CARD = ("version", "stage", "purpose", "owner", "description", "lineage", "classification", "allowedUse")
-
-
-@dataclass(frozen=True)
-class _Found:
-    evidence: Evidence
-    digest: str
-    spec: DatasetSpec | None = None  # of a manifest
-    status: DatasetStatus | None = None  # unless the cases were in the store already
-
-    def __post_init__(self) -> None:
-        if self.spec and self.spec.source.traces:
-            raise InputError("a window of traces has no cases of its own; `evalops results RUN` shows those of a run")
-
-    def cases(self) -> Iterator[Case]:
-        return self.evidence.cases(self.digest)
 
 
 dataset.command()(promote)
 dataset.command()(failures)
 
 
-@contextmanager
-def _find(
-    source: str, name: str | None, settings: list[str] | None, store: str, namespace: str | None
-) -> Iterator[_Found]:
-    """Files are read into a scratch store, so that looking at a dataset leaves nothing behind."""
-    path = Path(source)
-    is_stored = not path.exists() and (namespace is not None or source.startswith("sha256:") or "@" in source)
-    is_data = not is_stored and not _is_manifest(path)
-    if settings and not is_data:
-        raise InputError(f"--set is for data files, and {source} is none")
-    if is_stored:
-        is_name = namespace is not None and re.fullmatch(NAME_PATTERN, source)
-        yield _on_cluster(source, namespace) if is_name else _stored(source, open_evidence(store, namespace))
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        evidence = open_evidence(scratch)
-        if is_data:
-            with open_data(path) as file:
-                status = ingest(spec_for(path, settings), evidence, file, source)
-            yield _Found(evidence, str(status.digest), status=status)
-        else:
-            read = _from_manifests(path, name, evidence, open_evidence(store))
-            yield _Found(evidence, str(read.status.digest), read.spec, read.status)
-
-
-def _is_manifest(path: Path) -> bool:
-    if not path.is_file() or path.suffix.lower() not in (".yaml", ".yml", ".json"):
-        return path.is_dir()
-    with open_data(path) as file:
-        return bool(_MANIFEST.search(file.read(2 << 20).removeprefix(b"\xef\xbb\xbf")))
-
-
-def _from_manifests(path: Path, name: str | None, evidence: Evidence, store: Evidence) -> Dataset:
-    from evalops.cli.catalog import read_dataset
-    from evalops.manifests.load import load_manifests
-
-    manifests = load_manifests([path])
-    datasets = manifests.of(Dataset)
-    chosen = [loaded for loaded in datasets if name in (None, loaded.resource.name)]
-    if len(chosen) != 1:
-        names = ", ".join(loaded.resource.name for loaded in datasets)
-        raise InputError(f"{path} has the Datasets {names}; choose with --name" if names else f"{path} has no Dataset")
-    return read_dataset(chosen[0], manifests, evidence, store)
-
-
-def _on_cluster(name: str, namespace: str | None) -> _Found:
-    from evalops.cli.cluster import Cluster
-
-    cluster = Cluster(namespace)
-    if (found := cluster.get(Dataset, name)) is None or found.status.digest is None:
-        raise InputError(f"namespace {cluster.namespace} has no Dataset {name} that has been read")
-    return _Found(cluster.evidence(), found.status.digest, found.spec, found.status)
-
-
-def _stored(source: str, evidence: Evidence) -> _Found:
-    reference = source if "@" in source else f"any@{source}"
-    name, _, pin = reference.partition("@")
-    if re.fullmatch(REFERENCE_PATTERN, reference):
-        digest = pin if pin.startswith("sha256:") else locked_digest(evidence, name, pin)
-        if digest and evidence.has(f"datasets/{hex_of(digest)}.jsonl.zst"):
-            return _Found(evidence, digest)
-    raise InputError(
-        f"{source} is no file, and the store has no such cases; it keeps those that `evalops run` has read"
-    )
-
-
-def _recount(found: _Found) -> DatasetStatus:
+def _recount(found: Found) -> DatasetStatus:
     ids, tally = Ids(), Tally()
     for case in filter(ids.admit, found.cases()):
         tally.add(case)
@@ -146,7 +57,7 @@ def show(
     namespace: NamespaceOption = None,
 ) -> None:
     """Show a dataset's card, its counts and its first cases, as they were understood."""
-    with _find(source, name, settings, store, namespace) as found:
+    with find_cases(source, name, settings, store, namespace) as found:
         status = found.status or _recount(found)
         print(f"{plural(status.cases or 0, 'case')}, {found.digest}")
         card = found.spec.dump() if found.spec else {}
@@ -175,7 +86,10 @@ def diff(
     from evalops.datasets.diff import changes
 
     totals: Counter[str] = Counter()
-    with _find(old, name, settings, store, namespace) as before, _find(new, name, settings, store, namespace) as after:
+    with (
+        find_cases(old, name, settings, store, namespace) as before,
+        find_cases(new, name, settings, store, namespace) as after,
+    ):
         for kind, case, fields in changes(before.cases(), after.cases()) if before.digest != after.digest else ():
             totals[kind] += 1
             trial = "" if case.trial is None else f" trial {case.trial}"
@@ -222,7 +136,7 @@ def export(
     terminal = output is None and sys.stdout.isatty()
     if terminal and chosen != "jsonl":
         raise InputError(f"{chosen} is not for a terminal; set --output FILE")
-    with _find(source, name, settings, store, namespace) as found, tempfile.TemporaryFile() as draft:
+    with find_cases(source, name, settings, store, namespace) as found, tempfile.TemporaryFile() as draft:
         if chosen == "jsonl":
             for line in map(canonical, found.cases()):
                 draft.write((printable(line.decode()).encode() if terminal else line) + b"\n")

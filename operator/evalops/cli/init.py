@@ -1,5 +1,6 @@
 """`evalops init`."""
 
+import io
 import os
 import shlex
 import tempfile
@@ -68,7 +69,7 @@ def init(
     run = {"datasets": [name], "evaluators": [name], "gates": [name], "target": target}
     documents.append(manifest_text("EvalRun", name, run, "The target is what is being evaluated."))
     manifests = output / f"{name}.evalops.yaml"
-    write_new({manifests: "---\n".join(documents).encode()})
+    write_new({manifests: io.BytesIO("---\n".join(documents).encode())})
     mapped = "".join(f"; {field} is {column!r}" for field, column in spec.fields.items())
     print(printable(f"Wrote {manifests} for {plural(status.cases or 0, 'case')}{mapped}. {meaning}"))
     key = ", with OPENAI_API_KEY set" if "model" in target and not url else ""

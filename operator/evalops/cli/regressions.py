@@ -72,7 +72,7 @@ def failures(
     namespace: NamespaceOption = None,
 ) -> None:
     """Show which of a run's promoted cases are fixed, which still fail, and which came back."""
-    from evalops.reports.regressions import STANDINGS, history
+    from evalops.reports.past_failures import STANDINGS, history
 
     evidence = open_evidence(store, namespace)
     _, plan = evidence.find_run(run)
