@@ -160,6 +160,11 @@ class Api:
         return UnavailableError(f"the API server at {self._configuration.host} does not answer: {cause}")
 
 
+def user_of(api: Api) -> Body:
+    user: Body = api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})["status"]["userInfo"]
+    return user
+
+
 def _refusal(status: int, content: bytes) -> ApiError:
     try:
         reply = msgspec.json.decode(content, type=dict)

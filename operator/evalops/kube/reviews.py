@@ -10,17 +10,12 @@ from evalops.api.methods import Panel
 from evalops.api.review import Review, ReviewSpec
 from evalops.api.run import EvalRun
 from evalops.errors import UnavailableError
-from evalops.kube.api import Api, ApiError, Body, Collection
+from evalops.kube.api import Api, ApiError, Body, Collection, user_of
 from evalops.kube.gateway import NO_OPERATOR, PATIENCE_SECONDS
 from evalops.reviews.sitting import Sitting
 
 POLICY = "evalops-reviews"
 UNGUARDED = "ReviewsUnverified"  # the reason of a run whose Reviews no admission policy vouches for
-
-
-def user_of(api: Api) -> Body:
-    user: Body = api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})["status"]["userInfo"]
-    return user
 
 
 class ClusterClerk:
