@@ -1,4 +1,4 @@
-# docs/cluster.md describes each value. Only the two images are required.
+# docs/cluster.md explains these values. Only the two images are required.
 operator:
   image: ""
   imagePullPolicy: IfNotPresent
@@ -74,7 +74,7 @@ store:
     region: ""
     existingSecret: "" # with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; or use operator.serviceAccountAnnotations
 
-# Has the cluster refuse a labelled Deployment whose image has no Ready verdict. See docs/promotion.md.
+# Has the cluster refuse a labelled Deployment whose image has no Ready verdict. See docs/gitops.md.
 promotionPolicy:
   enabled: false
 

@@ -1,4 +1,4 @@
-"""The operator's counters, as docs/metrics.md lists them. controller/census.py adds what follows objects."""
+"""The operator's counters, as docs/operations.md lists them. controller/census.py adds what follows objects."""
 
 from collections import Counter as Tally
 from itertools import product

@@ -1,4 +1,4 @@
-# Prometheus rules for the operator. docs/metrics.md describes them.
+# Prometheus rules for the operator. docs/operations.md describes them.
 groups:
   - name: evalops
     rules:

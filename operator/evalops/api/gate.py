@@ -8,8 +8,8 @@ from evalops.api.approval import ApprovalTerms
 from evalops.api.base import MESSAGE, READY, VERSION_AND_STAGE, DigestStatus, Model, Resource, Validation, Versioned
 from evalops.api.fields import PATTERN_ADVICE, CaseCondition, Name, Reference
 from evalops.api.selection import CASE_FIELD_PATTERN, Baseline
+from evalops.api.targets import TargetKind
 
-TargetKind = Literal["model", "service", "container", "python", "recorded"]
 Bound = Literal["point", "lower", "upper"]
 
 # Metrics, as alternatives of a regular expression. Any other name is one that an evaluator reports.

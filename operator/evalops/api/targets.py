@@ -1,6 +1,6 @@
 """What a run evaluates."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -10,6 +10,8 @@ from evalops.api.fields import PATTERN_ADVICE, TARGET_NAMES, Image, Name, Target
 from evalops.api.provider import KeyRef
 from evalops.expressions.paths import compile_path
 from evalops.expressions.templates import compile_tree
+
+TargetKind = Literal["model", "service", "container", "python", "recorded"]
 
 TOOL_NAMES = TARGET_NAMES | {"arguments"}
 REPLY_NAMES = frozenset({"reply"})
@@ -149,7 +151,7 @@ class Target(Model):
     python: PythonTarget | None = Field(None, description="A Python function, in a process of its own.")
     recorded: RecordedTarget | None = Field(None, description="Calls nothing: scores each case's own output and trace.")
 
-    validations = (exactly_one("model", "service", "container", "python", "recorded"),)
+    validations = (exactly_one(*get_args(TargetKind)),)
 
     @property
     def kind(self) -> str:
