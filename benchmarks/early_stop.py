@@ -25,6 +25,7 @@ def calls(server: ScriptedServer, folder: Path, **run: object) -> int:
 
 
 def main() -> None:
+    print("| At fault | Cases | Calls without | Calls with | Fewer by | Target |\n" + "|---" * 6 + "|")
     for size in SIZES:
         for fault, risk in (("a critical case", "critical"), ("a case that failed before", "medium")):
             with ScriptedServer() as server, tempfile.TemporaryDirectory() as scratch:
@@ -34,7 +35,7 @@ def main() -> None:
                 Path(scratch, "cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
                 whole = calls(server, Path(scratch))
                 early = calls(server, Path(scratch), execution={"stopWhenBlocked": True})
-                print(f"{fault}: {early} calls instead of {whole:,}, {whole / early:.0f}x fewer (target 10)")
+                print(f"| {fault} | {size:,} | {whole:,} | {early:,} | {whole / early:.0f}x | 10x |")
 
 
 if __name__ == "__main__":
