@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tests.reports.runs import folder_of, get, named, row, run_apart, run_in, viewing
+from tests.reports.runs import approved, folder_of, get, named, row, run_apart, run_in, viewing
 
 
 @pytest.fixture(scope="module")
@@ -73,3 +73,12 @@ def test_a_busy_port_is_named(project):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         ran = project.cli("view", "--no-open", "--port", busy.getsockname()[1])
     assert (ran.code, "--port" in ran.err) == (2, True)
+
+
+def test_a_withdrawn_approval_shows_at_the_next_visit(tmp_path):
+    stored = approved(tmp_path, "2999-01-01T00:00:00Z")
+    with viewing(tmp_path) as viewer:
+        assert json.loads(get(viewer, "/api/runs/risky")[2])["standing"] == "approved"
+        withdrawn = {"decision": "noGo", "at": "2001-01-02T00:00:00Z", "approvals": []}
+        (stored / "decisions/release/000001.json").write_text(json.dumps(withdrawn))
+        assert json.loads(get(viewer, "/api/runs/risky")[2])["standing"] == "approvalRequired"

@@ -56,7 +56,7 @@ def _fill(run: Subject, draft: Path) -> None:
     (draft / COVER).write_bytes(msgspec.json.format(msgspec.json.encode(cover.dump())) + b"\n")
     overview = overview_of(survey)
     (draft / "memo.md").write_bytes(memo_of(copy, overview, cover).encode())
-    (draft / "report.html").write_bytes(as_html(survey, overview).encode())
+    (draft / "report.html").write_bytes(as_html(survey, overview))
     write_checksums(draft)
 
 

@@ -40,7 +40,7 @@ def report(
         survey = Survey(subject, subject.baseline(baseline))
         overview = overview_of(survey)
         if chosen == "html":
-            file.write(as_html(survey, overview).encode())
+            file.write(as_html(survey, overview))
         elif chosen == "markdown":
             file.write(as_markdown(overview).encode())
         else:  # in ASCII, so that no character of a model's can act on a terminal

@@ -14,7 +14,7 @@ _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 class Document(NamedTuple):
-    text: str
+    content: bytes
     policy: str  # the Content-Security-Policy, under which no script or style but the page's own applies
 
 
@@ -32,7 +32,7 @@ def _allowed(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def document(title: str, entry: str, data: str | None = None) -> Document:
+def document(title: str, entry: str, data: bytes | None = None) -> Document:
     """`data` is JSON for the page to show. Without any, the page may ask the server that it came from."""
     script = "\n".join(_modules(entry, {}).values())
     style = "\n".join((_PAGE / name).read_text("utf-8") for name in _STYLES)
@@ -40,8 +40,7 @@ def document(title: str, entry: str, data: str | None = None) -> Document:
         f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     ) + ("; connect-src 'self'" if data is None else "")
-    inert = (data or "null").replace("<", "\\u003c")
-    text = f"""<!doctype html>
+    head = f"""<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -54,9 +53,7 @@ def document(title: str, entry: str, data: str | None = None) -> Document:
 </head>
 <body>
 <noscript>{html.escape(title)}. The rest of this page needs JavaScript.</noscript>
-<script type="application/json" id="data">{inert}</script>
-<script type="module">{script}</script>
-</body>
-</html>
-"""
-    return Document(text, policy)
+<script type="application/json" id="data">"""
+    inert = (data or b"null").replace(b"<", b"\\u003c")
+    tail = f'</script>\n<script type="module">{script}</script>\n</body>\n</html>\n'
+    return Document(b"".join((head.encode(), inert, tail.encode())), policy)

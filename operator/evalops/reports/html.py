@@ -17,12 +17,12 @@ MAX_BYTES = 10 << 20  # for the run's results, and again for the baseline's
 _OF_EACH_CLUSTER = 3
 
 
-def _json(value: object) -> str:
+def _json(value: object) -> bytes:
     """In ASCII, so that no character of a model's can act on a terminal."""
-    return json.dumps(value, separators=(",", ":"))
+    return json.dumps(value, separators=(",", ":")).encode()
 
 
-def as_html(survey: Survey, overview: Overview) -> str:
+def as_html(survey: Survey, overview: Overview) -> bytes:
     cards, wanted = Cards(survey.run.plan), _wanted(survey, overview)
     now = _fitting(
         survey.run.results(),
@@ -30,14 +30,14 @@ def as_html(survey: Survey, overview: Overview) -> str:
         lambda result: {**cards.line(result, survey), **cards.facets(result, survey), "now": detail(result)},
     )
     beside = {row: int(survey.counterpart[row]) for row in wanted if row in now}
-    before: dict[int, str] = {}
+    before: dict[int, bytes] = {}
     if survey.baseline:
         before = _fitting(survey.baseline.results(), (row for row in beside.values() if row >= 0), detail)
     shown = [row for row, other in beside.items() if other < 0 or other in before]
     ordered = survey.order[np.isin(survey.order, shown)].tolist()
-    results = ",".join(f"[{now[row]},{before.get(beside[row], 'null')}]" for row in ordered)
-    data = f'{{"overview":{_json(overview)},"results":[{results}]}}'
-    return document(f"{overview['name']}: {overview['headline']}", "report.js", data).text
+    pairs = (b"[%b,%b]" % (now[row], before.get(beside[row], b"null")) for row in ordered)
+    data = b'{"overview":%b,"results":[%b]}' % (_json(overview), b",".join(pairs))
+    return document(f"{overview['name']}: {overview['headline']}", "report.js", data).content
 
 
 def _wanted(survey: Survey, overview: Overview) -> list[int]:
@@ -51,10 +51,10 @@ def _wanted(survey: Survey, overview: Overview) -> list[int]:
     return list(dict.fromkeys(rows + order[:MAX_RESULTS].tolist()))[:MAX_RESULTS]
 
 
-def _fitting(results: Iterable[Result], wanted: Iterable[int], card_of: Callable[[Result], object]) -> dict[int, str]:
+def _fitting(results: Iterable[Result], wanted: Iterable[int], card_of: Callable[[Result], object]) -> dict[int, bytes]:
     """The cards of the wanted rows as JSON, without the last of them if they take too much."""
     places = {row: place for place, row in enumerate(dict.fromkeys(wanted))}
-    kept: list[tuple[int, int, str]] = []
+    kept: list[tuple[int, int, bytes]] = []
     size, end = 0, len(places)
     for result in results if places else ():
         if (place := places.get(result.seq, end)) < end:

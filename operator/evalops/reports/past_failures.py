@@ -12,6 +12,8 @@ from evalops.api.records import OUTCOME_RANK, Case, Result
 from evalops.datasets.values import canonical
 from evalops.store.evidence import Evidence
 
+Key = tuple[str, str]
+
 LINEAGE = "promoted"  # the key in a case's metadata
 RUNS_SEARCHED = 200
 _UNTESTED = "no evaluator that failed it judged it again, and it was not held to checks or an expected of its own"
@@ -21,7 +23,7 @@ _NAMES_EXPECTED = re.compile(rb"""\{\{[^}]{0,200}\bexpected\b|[.(=] ?expected\b|
 _COMPARING = ("equals", "contains", "regex", "number", "jsonSchema", "toolCalls", "state")
 
 
-class Promoted(dict[tuple[str, str], Result]):
+class Promoted(dict[Key, Result]):
     """Each promoted case's worst trial, by dataset and id."""
 
     def add(self, result: Result) -> None:
@@ -35,6 +37,19 @@ def _promoted(evidence: Evidence, plan: Plan) -> Promoted:
     for result in evidence.run(plan.run.uid).results(plan, "not run"):
         found.add(result)
     return found
+
+
+def _fixed_in(evidence: Evidence, plan: Plan, sought: set[Key]) -> Iterator[Key]:
+    """Cases that failed before are run first, so where they all still fail, this reads little of the run."""
+    found, undecided = Promoted(), set(sought)
+    for result in evidence.run(plan.run.uid).results(plan, "not run"):
+        if (key := (result.dataset, result.case.id)) in undecided:
+            found.add(result)
+            if result.outcome != "passed":
+                undecided.remove(key)
+            if not undecided:
+                break
+    return (key for key in undecided & found.keys() if _is_fixed(found[key], plan))
 
 
 def _reads_own_terms(spec: EvaluatorSpec, case: Case) -> bool:
@@ -75,6 +90,17 @@ def _earlier(evidence: Evidence, plan: Plan, datasets: set[str]) -> Iterator[Pla
     return islice(filter(had_ended, related), RUNS_SEARCHED)
 
 
+def _last_passes(evidence: Evidence, plan: Plan, failing: dict[Key, Result]) -> dict[Key, str]:
+    """The newest earlier run in which each was fixed. None from before the failure itself can have had its case."""
+    since = {key: str(each.case.metadata[LINEAGE].get("startedAt") or "") for key, each in failing.items()}
+    passed_in: dict[Key, str] = {}
+    for earlier in _earlier(evidence, plan, {dataset for dataset, _ in failing}) if failing else ():
+        if not (sought := {key for key in since if key not in passed_in and since[key] <= earlier.started_at}):
+            break
+        passed_in |= dict.fromkeys(_fixed_in(evidence, earlier, sought), earlier.run.name)
+    return passed_in
+
+
 def _standing(result: Result, plan: Plan, passed_in: str | None) -> str:
     if result.outcome == "failed":
         return "came back" if passed_in else "still failing"
@@ -84,14 +110,7 @@ def _standing(result: Result, plan: Plan, passed_in: str | None) -> str:
 def history(evidence: Evidence, plan: Plan, now: Promoted | None = None) -> list[dict[str, Any]]:
     """A row for each promoted case of the run, worst first. `now` saves reading its results again."""
     now, reasons = _promoted(evidence, plan) if now is None else now, Reasons(plan)
-    failing = {key for key, result in now.items() if result.outcome == "failed"}
-    passed_in: dict[tuple[str, str], str] = {}
-    for earlier in _earlier(evidence, plan, {dataset for dataset, _ in failing}) if failing else ():
-        for key, result in _promoted(evidence, earlier).items():
-            if key in failing and _is_fixed(result, earlier):
-                passed_in.setdefault(key, earlier.run.name)
-        if len(passed_in) == len(failing):
-            break
+    passed_in = _last_passes(evidence, plan, {key: each for key, each in now.items() if each.outcome == "failed"})
     rows = [
         {
             "standing": (standing := _standing(result, plan, passed_in.get(key))),

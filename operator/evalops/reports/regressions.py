@@ -15,8 +15,6 @@ from evalops.api.records import Case, Result
 from evalops.datasets.values import canonical
 from evalops.reports.clusters import Clusters
 from evalops.reports.past_failures import LINEAGE
-from evalops.reports.past_failures import STANDINGS as STANDINGS
-from evalops.reports.past_failures import history as history
 from evalops.text import shorten
 from evalops.traces.cases import NO_INPUT
 

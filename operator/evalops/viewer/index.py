@@ -1,6 +1,7 @@
 """A run made ready for paging and searching."""
 
 import threading
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ import numpy as np
 from evalops.analysis.table import Mask
 from evalops.errors import InputError
 from evalops.reports.cards import Card, Cards, detail
-from evalops.reports.overview import overview_of
+from evalops.reports.overview import Overview, overview_of
 from evalops.reports.subject import Subject
 from evalops.reports.survey import Survey
 from evalops.viewer.shelf import Shelf
@@ -37,8 +38,17 @@ class RunIndex:
         self._before.seal()
         self._cards, self._lock = Cards(run.plan), threading.Lock()
         self._searched = "", self._survey.groups["all"]
-        self.overview = overview_of(self._survey)
-        self.final = run.is_final and (baseline is None or baseline.ending is not None)
+        self._overview: Overview | None = None
+        self.is_whole = all(each.ending for each in (run, baseline) if each)
+
+    def overview(self) -> Overview:
+        """Approvals can change it after the results are final."""
+        with self._lock:
+            run = self._survey.run
+            if self._overview is None or not run.is_final:
+                self._survey.run = replace(run)  # without the decisions that it remembers
+                self._overview = overview_of(self._survey)
+            return self._overview
 
     def page(self, query: Query) -> dict[str, Any]:
         survey = self._survey

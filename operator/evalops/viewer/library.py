@@ -47,9 +47,10 @@ class Library:
             subject = Subject.of(folder, plan)
         except (InputError, UnavailableError) as error:
             return str(error)
+        heading = subject.heading()
         if subject.is_final:
-            self._ended[uid] = subject.heading()
-        return subject.heading()
+            self._ended[uid] = heading
+        return heading
 
     def queue(self, uid: str) -> Queue:
         with self._opening:
@@ -62,7 +63,7 @@ class Library:
         key = uid, baseline
         with self._opening:
             index = self._open.pop(key, None)
-            if index is None or (refresh and not index.final):
+            if index is None or (refresh and not index.is_whole):
                 while len(self._open) >= _OPEN_RUNS:
                     del self._open[next(iter(self._open))]
                 run = Subject.named(self._evidence, uid)

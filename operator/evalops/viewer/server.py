@@ -96,7 +96,7 @@ def _routes(library: Library, place: str) -> list[web.RouteDef]:
             lambda request: queue(request).item(int(request.match_info["item"])),
         ),
         _json_route("/runs", runs),
-        _json_route("/runs/{uid}", lambda request: index(request, refresh=True).overview),
+        _json_route("/runs/{uid}", lambda request: index(request, refresh=True).overview()),
         _json_route("/runs/{uid}/results", results),
         _json_route(
             "/runs/{uid}/results/{row:[0-9]{1,10}}",
@@ -115,7 +115,7 @@ async def serving(evidence: Evidence, clerk: Clerk, place: str, port: int) -> As
     port, token, page = listener.getsockname()[1], secrets.token_urlsafe(32), document("evalops", "viewer.js")
 
     async def front(_: web.Request) -> web.Response:
-        return web.Response(text=page.text, content_type="text/html")
+        return web.Response(body=page.content, content_type="text/html", charset="utf-8")
 
     application = web.Application(middlewares=[_guard(port, token, page.policy)], client_max_size=_MAX_BODY)
     application.add_routes([web.get("/", front), *_routes(Library(evidence, clerk), place)])
