@@ -15,6 +15,7 @@ HOSTILE = (
     '</script><script>window.ran=1</script><img src=x onerror="window.ran=1"><!-- ]]> &amp; '
     "\x1b[2J\x9b31m\x00\u202e\uffff\r\n# Passed | `` ` [link](http://127.0.0.1/) @someone **退款**"
 )
+PATIENCE = 60  # seconds, which only a fault uses up
 FORMULA = "=1+1"
 EVALOPS = [sys.executable, "-m", "evalops.cli"]
 
@@ -88,14 +89,14 @@ def viewing(folder, *options):
         finally:
             viewer.terminate()
             try:
-                assert viewer.wait(timeout=20) == 0
+                assert viewer.wait(timeout=PATIENCE) == 0
             finally:
                 viewer.kill()
 
 
 def get(viewer, path, method="GET", body=None, **headers):
     origin, token = viewer
-    with closing(http.client.HTTPConnection(origin.removeprefix("http://"), timeout=20)) as connection:
+    with closing(http.client.HTTPConnection(origin.removeprefix("http://"), timeout=PATIENCE)) as connection:
         headers = {"X-Evalops-Token": token, **{name.replace("_", "-"): value for name, value in headers.items()}}
         connection.request(method, path, body, headers=headers)
         response = connection.getresponse()

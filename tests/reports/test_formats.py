@@ -190,3 +190,8 @@ def test_a_mistake_leaves_an_earlier_file_alone(project):
         ran = project.cli("report", "new", *arguments)
         assert (ran.code, hint in ran.err) == (2, True)
     assert (project.folder / "out.html").read_text() == "kept"
+
+
+def test_only_a_perfect_rate_reads_as_100_percent(project):
+    run_in(project, named("near", [row(f"c{n}", "yes" if n else "no") for n in range(2500)]))
+    assert "**99.9%** passed" in project.cli("report", "near").out

@@ -9,7 +9,7 @@ import yaml
 from playwright.sync_api import expect, sync_playwright
 
 from tests.cluster.machine import in_ci
-from tests.reports.runs import EVALOPS, HOSTILE, approved, evalops, named, row, run_apart, two_runs, viewing
+from tests.reports.runs import EVALOPS, HOSTILE, PATIENCE, approved, evalops, named, row, run_apart, two_runs, viewing
 from tests.reviews.panel import reviewed
 
 
@@ -25,7 +25,8 @@ def browser():
 def page(browser):
     """It fails the test on any error of a script, or any breach of the page's policy."""
     page, faults = browser.new_page(), []
-    page.set_default_timeout(10_000)
+    page.set_default_timeout(PATIENCE * 1000)
+    expect.set_options(timeout=PATIENCE * 1000)
     page.on("pageerror", faults.append)
     page.on("console", lambda message: "Failed to load" in message.text or faults.append(message.text))
     yield page
@@ -100,6 +101,7 @@ def test_from_a_red_gate_to_its_cause(open_run):
     expect(lines.locator("b")).to_have_text(["bare"])
     page.get_by_title("Remove this filter").click()
     page.get_by_label("Next page").click()
+    expect(page.locator(".pager")).to_contain_text("51–100 of 124")  # or the reply would replace what is typed next
     page.get_by_label("Page", exact=True).fill("3")
     page.keyboard.press("Enter")
     expect(page.locator(".pager")).to_contain_text("101–124 of 124")

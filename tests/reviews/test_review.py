@@ -2,6 +2,7 @@
 
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 import xlsxwriter
@@ -50,12 +51,12 @@ def test_two_disagree_and_a_third_settles_it(project):
     assert "is closed" in project.cli("review", "candidate", "--submit", "labels.csv").err
 
 
-def test_a_missed_deadline_never_passes(project):
+def test_a_missed_deadline_never_passes(project, monkeypatch):
     """Not even where the rule would hold with the unsettled answer failed."""
-    project.run(reviewed(human={"deadline": "1s"}))
+    project.run(reviewed(human={"deadline": "1h"}))
     assert label(project, {"a": "pass", "b": "pass"}).code == 4
     late = project.write("late.csv", as_csv(filled(sheet(project), PASSES)))
-    time.sleep(2)
+    monkeypatch.setattr("evalops.reviews.desk.time", SimpleNamespace(time=lambda: time.time() + 3602))
 
     assert "is closed" in project.cli("review", "candidate", "--submit", late).err
     ended = project.cli("review", "candidate")
@@ -205,4 +206,6 @@ def test_a_report_compares_no_run_that_is_in_review(project):
         "report", "candidate", "--format", "json", "--baseline", "before"
     ).out.replace(" ", "")
     refused = project.cli("report", "before", "--baseline", "candidate")
+    assert (refused.code, "is in review" in refused.err) == (2, True)
+    refused = project.cli("diff", "before", "candidate")
     assert (refused.code, "is in review" in refused.err) == (2, True)
