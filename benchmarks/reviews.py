@@ -1,14 +1,14 @@
-"""A double review through spreadsheets, against printing the same results. `SIZE...` chooses the runs."""
+"""What a double review costs, through spreadsheets and the viewer, up to the largest that a run may ask for."""
 
 import json
 import re
-import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.measure import EVALOPS, cost_of
+from benchmarks.reports import HEAD, PAGES, Costs, compare, viewing
 
-SIZES = (200, 20_000)
+ANSWERS = 2000
 MANIFESTS = """
 {apiVersion: evalops.io/v1alpha1, kind: Dataset, metadata: {name: replies}, spec: {source: {file: cases.jsonl}}}
 ---
@@ -20,22 +20,25 @@ MANIFESTS = """
 """
 
 
-def measure(folder: Path, size: int) -> None:
+def review(folder: Path, size: int) -> Costs:
     cases = ({"input": f"Where is order {n}?", "output": "It ships on Tuesday. " * 20} for n in range(size))
     (folder / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
     (folder / "eval.yaml").write_text(MANIFESTS)
-    costs = {"run": cost_of([EVALOPS, "run", "eval.yaml"], folder, 4)}
-    floor = cost_of([EVALOPS, "results", "now", "--output", "out.jsonl"], folder)
-    review, sheet = [EVALOPS, "review", "now"], folder / "sheet.csv"
-    costs["sheet"] = cost_of([*review, "--sheet", sheet.name], folder)
+    cost_of([EVALOPS, "run", "eval.yaml"], folder, 4)
+    command, sheet = [EVALOPS, "review", "now"], folder / "sheet.csv"
+    yield "`review --sheet`", cost_of([*command, "--sheet", sheet.name], folder)
     sheet.write_bytes(re.sub(rb"(?m)^(item-[-\w]+),", rb"\1,pass", sheet.read_bytes()))
-    costs["first submit"] = cost_of([*review, "--submit", sheet.name, "--reviewer", "first"], folder, 4)
-    costs["last submit"] = cost_of([*review, "--submit", sheet.name, "--reviewer", "second"], folder)
-    for name, cost in costs.items():
-        print(f"{size:,} answers, {name}: {cost.wall:.1f} s, {cost.mebibytes:.0f} MiB, {cost.cpu / floor.cpu:.1f}x CPU")
+    yield "`review --submit`", cost_of([*command, "--submit", sheet.name, "--reviewer", "first"], folder, 4)
+    with viewing(folder, "--reviewer", "second") as ask:
+        queue, cost = ask("/api/runs/now/review")
+        assert len(queue["items"]) == size
+        yield "viewer, open the queue", cost
+        yield "viewer, an answer", ask(*(f"/api/runs/now/review/{size * n // PAGES}" for n in range(PAGES)))[1]
+    # It exits with 0 only if every answer is settled.
+    yield "`review --submit`, closing it", cost_of([*command, "--submit", sheet.name, "--reviewer", "second"], folder)
 
 
 if __name__ == "__main__":
-    for size in map(int, sys.argv[1:]) if sys.argv[1:] else SIZES:
-        with tempfile.TemporaryDirectory() as scratch:
-            measure(Path(scratch), size)
+    print(HEAD)
+    with tempfile.TemporaryDirectory() as scratch:
+        compare("Two reviewers", review, ANSWERS, "answers", Path(scratch))
