@@ -18,7 +18,7 @@ from evalops.api.problems import problems_in
 from evalops.cli.cluster import Cluster, read
 from evalops.cli.options import NamespaceOption
 from evalops.errors import InputError, UnavailableError
-from evalops.kube.api import ApiError, owner_reference
+from evalops.kube.api import ApiError, owner_reference, user_of
 from evalops.kube.gateway import NO_OPERATOR, PATIENCE_SECONDS
 from evalops.lifecycle.approvals import Hearing, failing_rules, obstacle
 from evalops.lifecycle.conditions import Health, health_of
@@ -83,8 +83,7 @@ def approve(
 
 
 def _identity(cluster: Cluster, terms: ApprovalTerms) -> tuple[str, list[str]]:
-    review = cluster.api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
-    user = review["status"]["userInfo"]
+    user = user_of(cluster.api)
     if not (groups := [group for group in terms.groups if group in user.get("groups", ())]):
         raise InputError(f"{user['username']} is in none of the gate's approving groups: {', '.join(terms.groups)}")
     return user["username"], groups

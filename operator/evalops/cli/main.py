@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -73,9 +74,11 @@ def _application(arguments: list[str]) -> typer.Typer:
     return application
 
 
-def invoke(arguments: list[str]) -> int:
+def invoke(arguments: list[str], once_imported: Callable[[], None] = lambda: None) -> int:
     try:
-        typer.main.get_command(_application(arguments)).main(arguments, prog_name="evalops")
+        command = typer.main.get_command(_application(arguments))
+        once_imported()
+        command.main(arguments, prog_name="evalops")
     except SystemExit as ended:
         return ended.code if isinstance(ended.code, int) else _ERROR
     except (InputError, UnavailableError, OSError) as error:
@@ -94,13 +97,19 @@ def _interrupt(*_: object) -> None:
     signal.raise_signal(signal.SIGINT)
 
 
+def _start_collecting() -> None:
+    gc.freeze()
+    gc.set_threshold(20_000)  # cases make many short-lived objects and few cycles
+    gc.enable()
+
+
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin for nothing
-    gc.set_threshold(20_000)  # cases make many short-lived objects and few cycles
+    gc.disable()  # modules are never garbage
     signal.signal(signal.SIGTERM, _interrupt)
     for stream in (sys.stdout, sys.stderr):  # a terminal's encoding may lack a case's characters
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    code = invoke(sys.argv[1:])
+    code = invoke(sys.argv[1:], _start_collecting)
     gc.freeze()  # spares the collection of every module at exit
     sys.exit(code)

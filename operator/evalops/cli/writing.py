@@ -16,8 +16,7 @@ from evalops.api.kinds import KINDS
 from evalops.api.provenance import CREATED_BY
 from evalops.cli.cluster import Cluster, read
 from evalops.errors import InputError, UnavailableError
-from evalops.kube.api import CONFIG_MAPS, ApiError, Body
-from evalops.kube.reviews import user_of
+from evalops.kube.api import CONFIG_MAPS, ApiError, Body, user_of
 from evalops.manifests.documents import Document
 from evalops.manifests.load import Loaded
 from evalops.text import printable
