@@ -19,10 +19,10 @@ def test_each_runtimes_form_gives_the_digest(prefix):
 
 @pytest.mark.parametrize(("reference", "reasons"), [("agent:1", ["ImageChanged"]), (f"agent@{ONE}", [])])
 def test_shards_must_have_pulled_one_image(tmp_path, reference, reasons):
-    endings, pulled = [], {f"{tmp_path.name}-0": ONE, f"{tmp_path.name}-1": OTHER}
+    endings, pulled = [], {"first": ONE, "second": OTHER}
     plan = SimpleNamespace(spec=SimpleNamespace(target=Target(container=ContainerTarget(image=reference))))
     evidence = Evidence(open_store(str(tmp_path)), "team").run("uid")
-    run = SimpleNamespace(evidence=evidence, ledger=SimpleNamespace(plan=plan, end=endings.append))
+    run = SimpleNamespace(evidence=evidence, confirmed={}, ledger=SimpleNamespace(plan=plan, end=endings.append))
 
     async def pod_of(runner):
         return {"status": {"initContainerStatuses": [{"name": "target", "imageID": f"agent@{pulled[runner.pod]}"}]}}

@@ -124,3 +124,11 @@ def test_a_full_store_acknowledges_nothing_and_loses_nothing(fresh, small_volume
     (small_volume / "ballast").unlink()
     ledger.accept(0, batch(3))
     assert [result.seq for result in run.results(plan)] == [0, 3]
+
+
+@pytest.mark.parametrize("damage", [lambda packed: packed[:-6], lambda packed: packed[:-1] + bytes([packed[-1] ^ 1])])
+def test_a_stored_batch_that_is_damaged_is_the_stores_fault_and_its_cases_get_no_second_try(fresh, damage):
+    run, plan = fresh
+    run.put_batch(0, damage(batch(0) + batch(1, outcome="failed")))
+    with pytest.raises(UnavailableError, match="in the store is damaged"):
+        Ledger(run, plan)

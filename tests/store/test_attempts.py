@@ -1,9 +1,12 @@
+import msgspec
 import pytest
 
 from evalops.api.plan import Plan
+from evalops.lifecycle.ledger import Ledger
 from evalops.store.attempts import Attempts
 from evalops.store.directory import DirectoryStore
 from evalops.store.evidence import Evidence
+from evalops.store.lines import compress
 from tests.gates.runs import plan_of, result
 
 DIGEST = "sha256:" + "a" * 64
@@ -18,6 +21,10 @@ def plan(name, given=(FAILED,), container=None, **run):
         for each in row.evaluations
     }
     return plan_of(list(given), name=name, target=target, evaluators=evaluators, **run)
+
+
+def store_results(evidence, made, *given):
+    Ledger(evidence.run(made.run.uid), made).accept(0, compress(msgspec.json.Encoder().encode_lines(given)))
 
 
 def with_other_digest(made, evaluator):
@@ -41,5 +48,14 @@ def with_other_digest(made, evaluator):
 )
 def test_only_a_new_candidate_or_a_new_test_gets_round_a_critical_failure(tmp_path, later, blocked):
     evidence = Evidence(DirectoryStore(tmp_path), "team")
-    Attempts(evidence, plan("first")).record_critical_failures([FAILED])
+    store_results(evidence, plan("first"), FAILED)
     assert Attempts(evidence, later).others_with_critical_failure() == ["first"] * blocked
+
+
+@pytest.mark.parametrize(("changed", "blocked"), [("tone", True), ("check", False)])
+def test_in_an_ordinary_case_only_the_critical_evaluator_is_held_against_it(tmp_path, changed, blocked):
+    evidence, failed = Evidence(DirectoryStore(tmp_path), "team"), result("x", {"check": "F", "tone": "F"})
+    evaluators = {"check": {"severity": "critical"}, "tone": {}}
+    first, again = (plan_of([failed], name=name, evaluators=evaluators) for name in ("first", "again"))
+    store_results(evidence, first, failed)
+    assert Attempts(evidence, with_other_digest(again, changed)).others_with_critical_failure() == ["first"] * blocked

@@ -13,9 +13,6 @@ from evalops.kube.names import TARGET_CONTAINER
 
 RECHECK_SECONDS = 3  # a sidecar that restarts may pull again
 _DIGEST = re.compile(r"(?:^|@|://)(sha(?:256|512):[0-9a-f]{64,128})$")
-_REMEMBERED = 10_000
-
-_confirmed: dict[Runner, float] = {}
 
 
 def digest_in(image: str) -> str | None:
@@ -36,7 +33,7 @@ async def confirm_image(identities: Identities, runner: Runner, run: LiveRun) ->
     # The runtime holds an image to the digest in its reference, but may report another name that it has for it.
     reference = str(sidecar.image)
     digest = digest_in(reference)
-    if runner in _confirmed and (digest or time.monotonic() - _confirmed[runner] < RECHECK_SECONDS):
+    if runner.pod in run.confirmed and (digest or time.monotonic() - run.confirmed[runner.pod] < RECHECK_SECONDS):
         return
     if digest is None:
         if not (pulled := _pulled(await identities.pod_of(runner) or {})):
@@ -47,6 +44,4 @@ async def confirm_image(identities: Identities, runner: Runner, run: LiveRun) ->
         message = f"shards pulled both {recorded.digest} and {digest} for {reference}; name it by digest"
         await asyncio.to_thread(run.ledger.end, Ending.failed("ImageChanged", message))
         return
-    _confirmed[runner] = time.monotonic()
-    if len(_confirmed) > _REMEMBERED:
-        del _confirmed[next(iter(_confirmed))]
+    run.confirmed[runner.pod] = time.monotonic()

@@ -6,17 +6,21 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from evalops.gateway.crashes import Crashes
+from evalops.gateway.intake import Intake
 from evalops.lifecycle.ledger import Ledger
 from evalops.lifecycle.quotas import ADMISSION, Admission
 from evalops.lifecycle.shares import Shares
 from evalops.store import Store
 from evalops.store.evidence import Evidence, RunEvidence
 
+_WRITERS = 4  # bounds the memory that unpacked batches take
+
 
 @dataclass
 class LiveRun:
     evidence: RunEvidence
     ledger: Ledger
+    intake: Intake
     counted: int  # results that the metrics have seen, or that an earlier process stored
     crashes: Crashes
     admission: Admission | None  # None while it is in the namespace's queue
@@ -27,6 +31,7 @@ class LiveRun:
     look: Callable[[], Awaitable[None]] | None = None  # under stopWhenBlocked, ends the run if it is bound to block
     held: float = 0.0  # when its Job was last seen held back
     isolated: float = 0.0  # when its NetworkPolicy was last seen
+    confirmed: dict[str, float] = field(default_factory=dict)  # when each pod's image was last compared
 
 
 class LiveRuns:
@@ -35,6 +40,7 @@ class LiveRuns:
         self.shares = Shares()
         self.wake = wake
         self._store = store
+        self._turns = asyncio.Semaphore(_WRITERS)
         self._runs: dict[str, asyncio.Future[LiveRun | None]] = {}
 
     async def open(self, namespace: str, uid: str) -> LiveRun | None:
@@ -55,9 +61,9 @@ class LiveRuns:
             return None
         admission = evidence.load(ADMISSION, Admission)
         ledger = Ledger(evidence, plan, watches=False, metered=bool(admission and admission.cost_quota is not None))
-        return LiveRun(evidence, ledger, ledger.done, Crashes(evidence, ledger), admission)
+        return LiveRun(evidence, ledger, Intake(ledger, self._turns), ledger.done, Crashes(evidence, ledger), admission)
 
     def _keep_if_live(self, uid: str, opening: "asyncio.Future[LiveRun | None]") -> None:
         run = None if opening.cancelled() or opening.exception() else opening.result()
-        if run is None or run.ledger.ending:
-            self._runs.pop(uid, None)
+        if (run is None or run.ledger.ending) and self._runs.get(uid) is opening:
+            del self._runs[uid]

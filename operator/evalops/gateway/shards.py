@@ -19,7 +19,6 @@ from evalops.metrics import PROVIDER_CALLS, RESULTS_STORED
 from evalops.text import shorten
 
 PROGRESS_SECONDS = 1.0
-_BATCHES_AT_ONCE = 4  # bounds the memory that unpacked batches take
 _EGRESS_ADVICE = (
     "Runner pods reach only public addresses and the pods of a *.svc URL: for a private address, a node or a Service "
     "with no selector, set the Provider's egress to its ipBlock and port"
@@ -42,7 +41,6 @@ def _count_calls(request: web.Request, run: LiveRun) -> None:
 class ShardRoutes:
     def __init__(self, identities: Identities, runs: LiveRuns) -> None:
         self._identities, self._runs = identities, runs
-        self._unpacking = asyncio.Semaphore(_BATCHES_AT_ONCE)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -88,7 +86,7 @@ class ShardRoutes:
                 await run.look()
         _count_calls(request, run)
         allowance = ledger.allowance(shard)
-        if shard not in ledger.unfinished_shards():
+        if not ledger.awaits(shard):
             self._runs.shares.release(ledger.plan.run.uid, shard)
             return json_reply(Ack(stop=True))
         shares = self._runs.shares.claim(ledger.plan, shard, time.monotonic())
@@ -96,8 +94,7 @@ class ShardRoutes:
 
     async def _store(self, run: LiveRun, shard: int, batch: bytes) -> None:
         try:
-            async with self._unpacking:
-                await asyncio.to_thread(run.ledger.accept, shard, batch)
+            await run.intake.accept(shard, batch)
             run.store_fault = None
         except UnavailableError as error:
             run.store_fault = (time.time(), str(error))

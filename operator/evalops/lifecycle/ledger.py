@@ -1,9 +1,11 @@
 """Takes a run's results in, so that each trial counts exactly once."""
 
 import threading
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from evalops.analysis.reasons import Reasons
 from evalops.api.base import timestamp
@@ -11,20 +13,35 @@ from evalops.api.plan import Ending, Plan
 from evalops.api.records import Result
 from evalops.api.verdict import Verdict
 from evalops.api.wire import MAX_BATCH_BYTES, Measure
-from evalops.errors import InputError
+from evalops.errors import InputError, UnavailableError
 from evalops.lifecycle.spending import MEASURES, Allowances, Meter
 from evalops.store.attempts import Attempts
 from evalops.store.evidence import RunEvidence, decode_result
-from evalops.store.lines import decompress
+from evalops.store.lines import decompress, unpack
 
 if TYPE_CHECKING:
     from evalops.gates.watcher import Watcher
 
 _COMPLETED = Ending(phase="Completed", reason="Completed", message="every result is stored")
+_UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
 _UNKNOWN: dict[Measure, str] = {
     "cost": "give each model a price in its Provider's prices, and have the target report its usage",
     "tokens": "have the target and the judges report their usage",
 }
+
+
+class Batch(NamedTuple):
+    packed: bytes
+    results: list[Result]
+    size: int  # unpacked
+
+
+def _results_in(content: bytes) -> list[Result]:
+    """As a reader of the evidence will, so that whatever is stored opens again."""
+    *lines, rest = content.split(b"\n")
+    if rest:
+        raise ValueError("its last line is cut off")
+    return list(map(decode_result, lines))
 
 
 def stopped_when_blocked(verdict: Verdict) -> Ending:
@@ -100,24 +117,37 @@ class Ledger:
         limits = self._limits() if self._left[shard] else {}
         return self._allowances.renew(shard, {each: limits[each] - self._meter.spent(each) for each in limits})
 
-    def unfinished_shards(self) -> list[int]:
-        return [] if self.ending else [shard for shard, left in enumerate(self._left) if left]
+    def awaits(self, shard: int) -> bool:
+        return self.ending is None and self._left[shard] > 0
 
-    def accept(self, shard: int, batch: bytes) -> None:
-        """Returns once the batch is durable. After the run's end it is dropped. The last batch ends the run."""
-        results = self._read(batch)
-        if strays := [result.seq for result in results if result.seq not in self.plan.seqs(shard)]:
+    def unfinished_shards(self) -> list[int]:
+        return list(filter(self.awaits, range(self.plan.shards)))
+
+    def accept(self, shard: int, packed: bytes) -> None:
+        self.store([self.read(shard, packed)])
+
+    def read(self, shard: int, packed: bytes) -> Batch:
+        """Raises InputError unless it holds results, and only this shard's."""
+        try:
+            results = _results_in(content := decompress(packed, MAX_BATCH_BYTES))
+        except _UNREADABLE as error:
+            raise InputError(f"this is not a batch of results: {error}") from None
+        seqs = self.plan.seqs(shard)
+        if strays := [result.seq for result in results if result.seq not in seqs]:
             raise InputError(f"result {strays[0]} is not one of shard {shard}")
+        return Batch(packed, results, len(content))
+
+    def store(self, batches: Sequence[Batch]) -> None:
+        """Returns once they are durable, as one object. After the run's end they are dropped. The last ends the run."""
         with self._lock:
-            # First, so that no crash can leave a critical failure stored and unknown to later attempts.
-            fresh = (result for result in results if not self._stored[result.seq])
-            if not self.ending:
-                self._attempts.record_critical_failures(result for result in fresh if result.outcome == "failed")
-            while not self.ending and not all(self._stored[result.seq] for result in results):
-                if self._run.put_batch(self._batches, batch):
+            while not self.ending and (batches := list(filter(self._is_news, batches))):
+                results = [result for batch in batches for result in batch.results]
+                # First, so that no crash can leave a critical failure stored and unknown to later attempts.
+                self._attempts.record_critical_failures(self._critical_failures_in(results))
+                if self._run.put_batch(self._batches, b"".join(batch.packed for batch in batches)):
                     self._count(results)
-                else:  # an earlier put reported a failure and was stored all the same
-                    self._recount_next()
+                    break
+                self._recount_next()  # an earlier put reported a failure and was stored all the same
             self._end_if_decided()
 
     def end(self, ending: Ending) -> Ending:
@@ -129,27 +159,33 @@ class Ledger:
                 self.ending = self._run.save_ending(ending.model_copy(update=facts))
             return self.ending
 
-    def _read(self, batch: bytes) -> list[Result]:
-        """As a reader of the evidence will, so that whatever is stored opens again."""
-        try:
-            *lines, rest = decompress(batch, MAX_BATCH_BYTES).split(b"\n")
-            if rest:
-                raise ValueError("its last line is cut off")
-            return list(map(decode_result, lines))
-        except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            raise InputError(f"this is not a batch of results: {error}") from None
+    def _is_news(self, batch: Batch) -> bool:
+        return not all(self._stored[result.seq] for result in batch.results)
+
+    def _critical_failures_in(self, results: list[Result]) -> Iterator[tuple[str, str]]:
+        """The dataset and each evaluator that would have made a new result a critical failure by itself."""
+        for result in results:
+            if result.outcome == "failed" and not self._stored[result.seq] and self._is_critical_failure(result):
+                for each in result.evaluations:
+                    if self._is_critical_failure(replace(result, outcome=each.outcome, evaluations=[each])):
+                        yield result.dataset, each.evaluator
 
     def _recount_next(self) -> None:
         with self._run.open_batch(self._batches) as file:
-            self._count(self._read(file.read()))
+            try:
+                results = _results_in(unpack(file.read()))
+            except _UNREADABLE as error:
+                place = f"batch {self._batches} of {self._run.path}"
+                raise UnavailableError(f"{place} in the store is damaged: {error}") from None
+        self._count(results)
 
     def _count(self, results: list[Result]) -> None:
         self._batches += 1
-        fresh = []
+        fresh, stored, shards = [], self._stored, self.plan.shards
         for result in results:
-            if not self._stored[result.seq]:
-                self._stored[result.seq] = 1
-                self._left[result.seq % self.plan.shards] -= 1
+            if not stored[result.seq]:
+                stored[result.seq] = 1
+                self._left[result.seq % shards] -= 1
                 fresh.append(result)
         self.done += len(fresh)
         if self._meter:

@@ -64,11 +64,12 @@ class Allowances:
     def __init__(self, parallelism: int) -> None:
         self._parallelism = parallelism
         self._out: dict[int, dict[Measure, float]] = {}
+        self._total = dict.fromkeys(MEASURES, 0.0)
 
     def renew(self, shard: int, left: dict[Measure, float]) -> dict[Measure, float]:
-        self._out.pop(shard, None)
-        self._out[shard] = {
-            measure: max(0, amount - sum(out.get(measure, 0) for out in self._out.values())) / self._parallelism
-            for measure, amount in left.items()
-        }
-        return self._out[shard]
+        for measure, amount in self._out.get(shard, {}).items():
+            self._total[measure] -= amount
+        given = self._out[shard] = {each: max(0, left[each] - self._total[each]) / self._parallelism for each in left}
+        for measure, amount in given.items():
+            self._total[measure] += amount
+        return given

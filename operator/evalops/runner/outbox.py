@@ -52,7 +52,8 @@ class Outbox:
         while self._lines or not self._closed:
             if not self._closed and self._size < BATCH_BYTES:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._hurry.wait(), BATCH_SECONDS)
+                    async with asyncio.timeout(BATCH_SECONDS):
+                        await self._hurry.wait()
             self._hurry.clear()
             if self._lines or monotonic() - posted >= HEARTBEAT_SECONDS:
                 if (await self._post(self._take())).stop:

@@ -5,7 +5,6 @@ from typing import Any
 
 from evalops.api.base import digest_of
 from evalops.api.plan import Plan
-from evalops.api.records import Result
 from evalops.store.evidence import LOCAL_NAMESPACE, Evidence, hex_of
 
 MAX_NAMED = 10
@@ -53,16 +52,9 @@ class Attempts:
         self._mark("started", every)
         return earlier
 
-    def record_critical_failures(self, results: Iterable[Result]) -> None:
-        evaluators = self._plan.inputs.evaluators
-        grave = {evaluator.name for evaluator in evaluators if evaluator.spec.severity == "critical"}
-        failed = {
-            (result.dataset, each.evaluator)
-            for result in results
-            for each in result.evaluations
-            if each.outcome == "failed" and (result.case.risk == "critical" or each.evaluator in grave)
-        }
-        self._mark("critical", (self._tests[test] for test in failed & self._tests.keys()))
+    def record_critical_failures(self, failed: Iterable[tuple[str, str]]) -> None:
+        """Each is the name of a dataset, and of the evaluator that failed one of its cases."""
+        self._mark("critical", (self._tests[test] for test in self._tests.keys() & failed))
 
     def record_critical_vote(self) -> None:
         panels = {evaluator.name for evaluator in self._plan.inputs.evaluators if evaluator.spec.panel}

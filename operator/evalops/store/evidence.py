@@ -19,7 +19,7 @@ from evalops.store.reviews import CLOSING, asks_people, overlaid
 M = TypeVar("M", bound=Model)
 
 LOCAL_NAMESPACE = "_local"  # no cluster's namespace has this name, so a shared bucket keeps the two apart
-_EXPIRED = "expired"  # retention leaves this mark, and takes results and reviews
+EXPIRED = "expired"  # retention leaves this mark, and takes results and reviews
 
 decode_case = msgspec.json.Decoder(Case).decode
 decode_work = msgspec.json.Decoder(Work).decode
@@ -42,7 +42,7 @@ class Folder:
 
     def open(self, name: str) -> IO[bytes]:
         if (file := self.store.open(f"{self.path}/{name}")) is None:
-            if self.has(_EXPIRED):
+            if self.has(EXPIRED):
                 raise InputError("this run's results expired under the namespace's retention")
             raise UnavailableError(f"{self.path}/{name} is missing from the store; restore it from a backup")
         return file
@@ -102,7 +102,7 @@ class RunEvidence(Folder):
         """A run that has all its results and asks for people ends only as its review closes."""
         ending = self.ending()
         if ending and ending.phase == "Completed" and asks_people(plan):
-            return closing.ending if (closing := self.closing()) else ending if self.has(_EXPIRED) else None
+            return closing.ending if (closing := self.closing()) else ending if self.has(EXPIRED) else None
         return ending
 
     def conclusion(self) -> Conclusion | None:

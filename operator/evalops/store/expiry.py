@@ -1,8 +1,8 @@
 """What retention leaves of a run, and the legal holds that stop it."""
 
+from evalops.store.evidence import EXPIRED as EXPIRED
 from evalops.store.evidence import Evidence, Folder
 
-EXPIRED = "expired"
 # They hold no case. With the index, they keep the run's place in history, so no older pass speaks in its stead.
 _REMAINS = ("plan.json", "image.json", "ending.json", EXPIRED)
 

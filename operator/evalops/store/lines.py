@@ -25,6 +25,22 @@ def decompress(batch: bytes, limit: int) -> bytes:
         raise ValueError(str(error)) from None
 
 
+def unpack(frames: bytes) -> bytes:
+    """Of one or more results of `compress`, end to end. Raises ValueError if one is damaged or cut off."""
+    parts, decompressor, position = [], zstandard.ZstdDecompressor(), 0
+    while position < len(frames):
+        frame = decompressor.decompressobj()
+        while not frame.eof:
+            if not (chunk := frames[position : position + _CHUNK]):
+                raise ValueError("it is cut off")
+            try:
+                parts.append(frame.decompress(chunk))
+            except zstandard.ZstdError as error:
+                raise ValueError(str(error)) from None
+            position += len(chunk) - len(frame.unused_data)
+    return b"".join(parts)
+
+
 def read_lines(file: IO[bytes]) -> Iterator[bytes]:
     """Each line with its line end. It closes the file."""
     with file, zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) as stream:

@@ -1,0 +1,65 @@
+"""Stores together the batches that a run's shards send together, so that a write's latency limits no run."""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass
+
+from evalops.errors import InputError
+from evalops.lifecycle.ledger import Batch, Ledger
+
+GROUP_BYTES = 4 << 20  # unpacked; the batch that passes it still belongs to the group
+# After a write, for each shard that runs. A run of 1,000 then leaves ten objects a second, however quick the store.
+PAUSE_SECONDS = 1e-4
+
+
+@dataclass(eq=False)
+class _Post:
+    shard: int
+    packed: bytes
+    outcome: "asyncio.Future[Exception | None]"
+
+
+class Intake:
+    def __init__(self, ledger: Ledger, turns: asyncio.Semaphore) -> None:
+        """A run holds one of the `turns` at a time, so however many shards it has, others do not wait behind them."""
+        self._ledger, self._turns = ledger, turns
+        self._waiting: deque[_Post] = deque()
+        self._writer: asyncio.Task[None] | None = None
+
+    async def accept(self, shard: int, packed: bytes) -> None:
+        """As `Ledger.accept`."""
+        self._waiting.append(post := _Post(shard, packed, asyncio.get_running_loop().create_future()))
+        self._writer = self._writer or asyncio.create_task(self._write_all())
+        if error := await asyncio.shield(post.outcome):
+            raise error
+
+    async def _write_all(self) -> None:
+        try:
+            while self._waiting:
+                async with self._turns:
+                    outcomes, was_full = await asyncio.to_thread(self._write_group)
+                for post, error in outcomes:
+                    post.outcome.set_result(error)
+                if not was_full:
+                    await asyncio.sleep(PAUSE_SECONDS * self._ledger.plan.parallelism)
+        finally:
+            self._writer = None
+
+    def _write_group(self) -> tuple[list[tuple[_Post, Exception | None]], bool]:
+        """A batch that is refused fails alone. If the store fails, all do."""
+        posts: list[_Post] = []
+        batches: list[Batch] = []
+        refusals: dict[_Post, Exception] = {}
+        size, fault = 0, None
+        try:
+            while self._waiting and size < GROUP_BYTES:
+                posts.append(post := self._waiting.popleft())
+                try:
+                    batches.append(self._ledger.read(post.shard, post.packed))
+                    size += batches[-1].size
+                except InputError as error:
+                    refusals[post] = error
+            self._ledger.store(batches)
+        except Exception as error:
+            fault = error
+        return [(post, refusals.get(post, fault)) for post in posts], size >= GROUP_BYTES
