@@ -41,6 +41,7 @@ class GoOn:
     message: str
     look_again: float
     is_queue: bool = False
+    position: int | None = None  # in the namespace's queue
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class Observed:
     pods: list[Body] = field(default_factory=list)
     job_events: list[Body] = field(default_factory=list)
     excused: dict[int, int] = field(default_factory=dict)  # by shard, the crashes that cost no retry
+
+    def lacks_pods(self, pods: int) -> bool:
+        """Whether the Job has made fewer than it should, for which its events may give the reason."""
+        staying = (pod for pod in self.pods if is_active(pod) and "deletionTimestamp" not in pod["metadata"])
+        return len(self.unfinished.keys() & map(shard_of, staying)) < min(pods, len(self.unfinished))
 
     def is_short_of(self, pods: int) -> bool:
         calling = sum(not is_silent(self.now, heard) for heard in self.unfinished.values())
@@ -75,10 +81,12 @@ def while_pending(run: EvalRun, waiting: Waiting, waited: float) -> Ending | GoO
     return GoOn(waiting.reason, f"{waiting.message} (it waits for up to {limit})", left)
 
 
-def while_queued(execution: Execution, reason: str, message: str, waited: float, poll: float) -> Ending | GoOn:
+def while_queued(
+    execution: Execution, reason: str, message: str, waited: float, poll: float, position: int | None = None
+) -> Ending | GoOn:
     if (left := seconds(execution.queue_deadline) - waited) <= 0:
         return Ending.failed(reason, f"{message} (past its queueDeadline of {execution.queue_deadline})")
-    return GoOn(reason, f"{message} (it waits for up to {execution.queue_deadline})", min(left, poll), is_queue=True)
+    return GoOn(reason, f"{message} (it waits for up to {execution.queue_deadline})", min(left, poll), True, position)
 
 
 def held_seconds(status: EvalRunStatus, admitted: float, now: float) -> int:
@@ -90,8 +98,6 @@ def held_seconds(status: EvalRunStatus, admitted: float, now: float) -> int:
 def while_running(run: EvalRun, execution: Execution, seen: Observed) -> Ending | GoOn:
     held = held_seconds(run.status, seen.admitted, seen.now)
     left = seen.admitted + held + seconds(execution.deadline) - seen.now
-    if run.spec.cancel:
-        return CANCELLED
     if left <= 0:
         return Ending.past_deadline(execution.deadline)
     failed = seen.job and (true_condition(seen.job, "Failed") or true_condition(seen.job, "FailureTarget"))
@@ -145,8 +151,8 @@ def _while_short(execution: Execution, seen: Observed, left: float) -> Ending | 
             return _given_up(trouble, execution)
     shown = next((trouble for trouble, _ in stuck if trouble != STARTING), None)
     if not stuck:
-        placed = {shard_of(pod) for pod in seen.pods if is_active(pod)}
-        lost = [pod for pod in seen.pods if shard_of(pod) in seen.unfinished.keys() - placed]
+        podless = seen.unfinished.keys() - {shard_of(pod) for pod in seen.pods if is_active(pod)}
+        lost = [pod for pod in seen.pods if shard_of(pod) in podless]
         shown = refusal_in(seen.pods, seen.job_events) or (diagnose(lost, ()) if lost else None)
     if shown is None or shown == STARTING:
         return GoOn("Running", "its cases are being run", min(left, POLL_SECONDS))

@@ -27,6 +27,7 @@ from evalops.kube.names import job_name
 
 STOPPING_SECONDS = 45  # a pod's grace period, and some
 _ISOLATION_CHECK_SECONDS = 10
+_MAKING_PODS_SECONDS = 1
 
 
 def granted_execution(live: LiveRun) -> Execution:
@@ -67,10 +68,10 @@ async def observe(context: Context, run: EvalRun, live: LiveRun) -> Observed:
     heard = {shard: live.heard_from.get(shard, 0.0) for shard in live.ledger.unfinished_shards()}
     since = max(live.opened, live.admission.at, live.held)
     seen = Observed(time.time(), live.heard, since, live.admission.at, heard)
-    if job is None and not run.spec.cancel:
+    if job is None:
         made = await _create(context, run, live, execution)
         return replace(seen, refusal=made) if isinstance(made, Trouble) else replace(seen, job=made)
-    if job is None or "deletionTimestamp" in job["metadata"]:  # it is made anew once it has gone
+    if "deletionTimestamp" in job["metadata"]:  # it is made anew once it has gone
         return seen
     job = await _restore(context, job, live, execution)
     status = job.get("status", {})
@@ -79,11 +80,14 @@ async def observe(context: Context, run: EvalRun, live: LiveRun) -> Observed:
     await context.accounts.ensure(namespace, 30)
     uid = job["metadata"]["uid"]
     pods = await api.items(PODS, namespace, labelSelector=f"batch.kubernetes.io/controller-uid={uid}")
-    events = await api.items(EVENTS, namespace, fieldSelector=f"involvedObject.uid={uid},reason=FailedCreate")
+    seen, events = replace(seen, job=job, pods=pods), []
+    # The API server keeps no cache of events, and reads all of the namespace's to answer this.
+    if seen.lacks_pods(live.admission.pods) and seen.now - live.admission.at > _MAKING_PODS_SECONDS:
+        events = await api.items(EVENTS, namespace, fieldSelector=f"involvedObject.uid={uid},reason=FailedCreate")
     if crashed := crashes(pods):
         await asyncio.to_thread(live.crashes.learn, crashed)
     excused = {crash.shard: live.crashes.excused(crash.shard) for crash in crashed}
-    return replace(seen, job=job, pods=pods, job_events=events, excused=excused)
+    return replace(seen, job_events=events, excused=excused)
 
 
 async def _create(context: Context, run: EvalRun, live: LiveRun, execution: Execution) -> Body | Trouble:
