@@ -7,15 +7,20 @@ import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+import venv
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+
+import uvloop
 
 from evalops.sandbox.client import local
 from evalops.sandbox.server import capacity
 
-ROUNDS = 5
+ROUNDS = 7
 
 
 def reference_programs() -> list[str]:
@@ -33,12 +38,15 @@ def sandboxed(programs: list[str], jobs: int) -> None:
             outcomes = await asyncio.gather(*(sandbox.run_program(program, 10) for program in programs))
         assert all(outcome.finished for outcome in outcomes)
 
-    asyncio.run(run())
+    uvloop.run(run())
 
 
-def fresh(programs: list[str], jobs: int) -> None:
+def fresh(python: list[str], programs: list[str], jobs: int) -> None:
+    def run(program: str) -> None:
+        subprocess.run([*python, "-c", program], check=True, env={})
+
     with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(lambda program: subprocess.run([sys.executable, "-c", program], check=True), programs))
+        list(pool.map(run, programs))
 
 
 def measure(run: Callable[[list[str], int], None], programs: list[str], jobs: int) -> tuple[float, float]:
@@ -55,15 +63,21 @@ def measure(run: Callable[[list[str], int], None], programs: list[str], jobs: in
 
 def main() -> None:
     programs, jobs = reference_programs(), capacity()
-    sides = ((sandboxed, programs), (sandboxed, []), (fresh, programs))
-    rounds = [[measure(run, work, jobs) for run, work in sides] for _ in range(ROUNDS)]
-    print(f"{len(programs)} programs, {jobs} at a time, medians of {ROUNDS} alternating rounds (target: 3x)")
-    for index, clock in enumerate(("wall", "CPU")):
-        ours, idle, theirs = (statistics.median(row[side][index] for row in rounds) for side in range(len(sides)))
-        print(
-            f"{clock}: sandbox {ours:.2f} s, fresh interpreters {theirs:.2f} s, {theirs / ours:.1f}x "
-            f"({theirs / (ours - idle):.1f}x without the server's start and stop)"
-        )
+    with tempfile.TemporaryDirectory() as folder:
+        venv.create(folder, symlinks=True)  # with no packages, whose start-up hooks would slow each interpreter
+        python = f"{folder}/bin/python"
+        sides = {
+            "The sandbox, with its start and stop": sandboxed,
+            "`python -c` for each, unconfined (target: 3x)": partial(fresh, [python]),
+            "`python -I -S -c`, which can import no installed package": partial(fresh, [python, "-I", "-S"]),
+        }
+        rounds = [[measure(run, programs, jobs) for run in sides.values()] for _ in range(ROUNDS)]
+    print(f"{len(programs)} programs, {jobs} at a time; every process; medians of {ROUNDS} alternating rounds.\n")
+    print("| Run by | Wall s | x the sandbox | CPU s | x the sandbox |\n|---|--:|--:|--:|--:|")
+    medians = [list(map(statistics.median, zip(*side, strict=True))) for side in zip(*rounds, strict=True)]
+    for name, figures in zip(sides, medians, strict=True):
+        cells = (f"{theirs:.2f} | {theirs / ours:.1f}x" for theirs, ours in zip(figures, medians[0], strict=True))
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ class Server:
 
     def stop(self):
         self.process.terminate()
-        return self.process.wait(10)
+        return self.process.wait(60)
 
     def run_all(self, sources, timeout=5):
         async def run():

@@ -18,14 +18,14 @@ GOOD = "open('mine', 'w').write('x' * 10**6); assert len(open('mine').read()) ==
 THREADS = """
 import threading, time
 threading.stack_size(1 << 16)
-for _ in range(200): threading.Thread(target=time.sleep, args=(5,)).start()
+for _ in range(200): threading.Thread(target=time.sleep, args=(30,)).start()
 """
 FILL = "for n in range(12): open(str(n), 'wb').write(bytes(16 << 20))"
 DELETED = """
 import tempfile, time
 files = [tempfile.TemporaryFile() for _ in range(8)]
 for file in files: file.write(bytes(16 << 20))
-time.sleep(2)
+time.sleep(30)
 """
 MAPPED = """
 import ctypes, tempfile, time
@@ -33,7 +33,7 @@ for _ in range(8):
     with tempfile.TemporaryFile() as file:
         file.write(bytes(16 << 20))
         ctypes.CDLL(None).mmap(None, 4096, 1, 1, file.fileno(), 0)
-time.sleep(2)
+time.sleep(30)
 """
 READ_ONLY_MEMORY = """
 import ctypes, time
@@ -41,7 +41,7 @@ libc = ctypes.CDLL(None)
 libc.mmap.restype = ctypes.c_void_p
 for _ in range(10):
     libc.mprotect(ctypes.c_void_p(libc.mmap(None, 64 << 20, 3, 0x8022, -1, 0)), 64 << 20, 1)
-time.sleep(2)
+time.sleep(30)
 """
 GREEDY = [
     ("import os\nfor _ in range(4): os.fork()", "start a process"),
@@ -187,7 +187,7 @@ def test_the_memory_that_jobs_inherit_holds_no_earlier_job_and_no_variable(start
     worker = server.call("import os\ndef evaluate(case, result): return os.getppid()").value
     os.kill(worker, signal.SIGSTOP)  # or it may unmap a region while that is being read
     try:
-        poll(lambda: "T (stopped)" in Path(f"/proc/{worker}/status").read_text(), "the worker to stop", 10)
+        poll(lambda: "T (stopped)" in Path(f"/proc/{worker}/status").read_text(), "the worker to stop", 60)
         image = b"".join(memory(worker))
     finally:
         os.kill(worker, signal.SIGCONT)

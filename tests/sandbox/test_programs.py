@@ -127,3 +127,8 @@ def test_a_broken_script_has_no_value(server, body, status, reason):
     outcome = server.call(f"def evaluate(case, result):\n  {body}", {"id": "1"}, {}, timeout=0.2)
     assert (outcome.status, outcome.value) == (status, None)
     assert reason in outcome.reason
+
+
+def test_a_program_that_ends_between_two_measurements_is_held_to_its_time(server):
+    source = "import time\nwhile time.process_time() < 0.005: pass"
+    assert server.run(source, timeout=0.004).status == "timedOut"

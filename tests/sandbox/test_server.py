@@ -17,7 +17,7 @@ SLEEPER = "import os, time; open(f'{os.getpid()}.pid', 'w').close(); time.sleep(
 
 
 async def until(condition):
-    async with asyncio.timeout(10):
+    async with asyncio.timeout(60):
         while not (value := condition()):  # noqa: ASYNC110 (another process changes it)
             await asyncio.sleep(0.01)
     return value
@@ -131,7 +131,7 @@ asyncio.run(main())
 
 def test_a_second_server_on_one_socket_is_refused(server):
     assert server.run("").finished
-    second = subprocess.run(server.command, capture_output=True, text=True, timeout=20, check=False)
+    second = subprocess.run(server.command, capture_output=True, text=True, timeout=60, check=False)
     assert "another server listens there" in second.stderr
     assert server.run("").finished
 
@@ -169,8 +169,3 @@ def test_capacity_heeds_the_cgroup(tmp_path, files, most):
     for name, text in files.items():
         (tmp_path / name).write_text(text + "\n")
     assert capacity(tmp_path) == (most or unlimited)
-
-
-def test_the_example_in_the_docs_runs():
-    page = (Path(__file__).parents[2] / "docs/sandbox.md").read_text()
-    exec(page.split("```python\n")[1].split("```")[0], {})

@@ -94,14 +94,15 @@ class Sandbox:
 
 async def _exchange(server: socket.socket, request: bytes, seconds: float) -> tuple[int, bytes]:
     loop = asyncio.get_running_loop()
+    received = bytearray()
 
-    async def read(size: int) -> bytes:
-        data = b""
-        while len(data) < size:
-            if not (part := await loop.sock_recv(server, size - len(data))):
+    async def read(size: int) -> bytearray:
+        while len(received) < size:
+            if not (part := await loop.sock_recv(server, 1 << 16)):
                 raise EOFError("it closed the connection")
-            data += part
-        return data
+            received.extend(part)
+        taken, received[:size] = received[:size], b""
+        return taken
 
     async with asyncio.timeout(_QUEUE_SECONDS + 4 * protocol.wall_seconds(seconds)) as deadline:
         with contextlib.suppress(ConnectionError):  # a refusal comes without the request being read
@@ -109,7 +110,7 @@ async def _exchange(server: socket.socket, request: bytes, seconds: float) -> tu
         await read(len(protocol.STARTED))
         deadline.reschedule(loop.time() + protocol.wall_seconds(seconds) + protocol.TRANSFER_SECONDS)
         code, size = REPLY.unpack(await read(REPLY.size))
-        return code, await read(size)
+        return code, bytes(await read(size))
 
 
 def _not_json(constant: str) -> NoReturn:
@@ -146,8 +147,7 @@ class _LocalServer:
     def __init__(self, folder: Path, jobs: int | None) -> None:
         self.path = folder / "socket"
         self._log = folder / "log"
-        self._command = [sys.executable, "-P", "-m", "evalops.sandbox", str(self.path), "--clean"]
-        self._command += [f"--parent={os.getpid()}", *([] if jobs is None else [f"--jobs={jobs}"])]
+        self._command = protocol.server_command(self.path, folder, jobs, os.getpid())
         self._process = self._start()
 
     def _start(self) -> subprocess.Popen[bytes]:

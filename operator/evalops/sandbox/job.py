@@ -13,6 +13,7 @@ from evalops.sandbox.protocol import DISK_REASON, MAX_OPEN_FILES, MAX_REASON, MA
 from evalops.sandbox.seccomp import NO_PROCESSES
 
 _FILENAME = "<source>"
+_ENDED = Code.FINISHED, b"null"
 _LIMITS = {
     errno.ENOMEM: MEMORY_REASON,
     errno.EFBIG: DISK_REASON,
@@ -30,13 +31,13 @@ class Record(dict[str, Any]):
         return self[name]
 
 
-_decode = json.JSONDecoder(object_hook=Record).decode
+_decode = json.JSONDecoder(object_hook=Record).raw_decode
 
 
 def run(request: bytes) -> tuple[Code, bytes]:
     source = ""
     try:
-        source, *arguments = _decode(request.decode())
+        source, *arguments = _decode(request.decode())[0]
         if arguments:
             return _call(_execute(source, "script"), arguments)
         # As `python program.py` would. Skipping a main block that holds the tests would pass every answer.
@@ -44,7 +45,7 @@ def run(request: bytes) -> tuple[Code, bytes]:
     except BaseException as error:
         code, reason = _explain(error)
         return code, f"{reason[: MAX_REASON // 2]}{_place(error, source)}".encode(errors="backslashreplace")
-    return Code.FINISHED, b"null"
+    return _ENDED
 
 
 def _execute(source: str, name: str) -> dict[str, Any]:

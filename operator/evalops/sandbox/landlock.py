@@ -5,9 +5,10 @@ import site
 import struct
 import sys
 import sysconfig
+from collections.abc import Callable
 from pathlib import Path
 
-from evalops.sandbox.kernel import syscall
+from evalops.sandbox.kernel import prepared, syscall
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
 _ASK_VERSION = _PATH_BENEATH = 1
@@ -32,8 +33,8 @@ def readable_paths() -> list[Path]:
     return [path for path in map(Path, (*python, *packages, *_SYSTEM)) if os.access(path, os.F_OK)]
 
 
-def ruleset(readable: list[Path], scratch: Path) -> int:
-    """A descriptor for `restrict`."""
+def restriction(readable: list[Path], scratch: Path) -> Callable[[], int]:
+    """The call by which a job confines itself."""
     version = syscall(_CREATE_RULESET, 0, 0, _ASK_VERSION)
     known = (1 << {1: 13, 2: 14}.get(version, 15)) - 1
     rules = syscall(_CREATE_RULESET, struct.pack("Q", known), 8)
@@ -43,8 +44,4 @@ def ruleset(readable: list[Path], scratch: Path) -> int:
         handle = os.open(path, os.O_PATH)
         syscall(_ADD_RULE, rules, _PATH_BENEATH, struct.pack("=Qi", access & known, handle))
         os.close(handle)
-    return rules
-
-
-def restrict(rules: int) -> None:
-    syscall(_RESTRICT_SELF, rules)
+    return prepared(_RESTRICT_SELF, rules)

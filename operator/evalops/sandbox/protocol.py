@@ -3,6 +3,8 @@
 import enum
 import os
 import struct
+import sys
+from pathlib import Path
 
 MIB = 1 << 20
 MAX_MEMORY = 512 * MIB
@@ -37,6 +39,12 @@ class Code(enum.IntEnum):
 def wall_seconds(cpu_seconds: float) -> float:
     """The backstop for a job that waits. One that gets a tenth of a core never meets it."""
     return 10 * cpu_seconds + 5
+
+
+def server_command(socket: Path, scratch: Path, jobs: int | None, parent: int | None = None) -> list[str]:
+    """Plain arguments, since even a parser of options would slow every fork. The server ends with `parent`."""
+    start = "import sys, evalops.sandbox.server as server; server.main(*sys.argv[1:])"
+    return [sys.executable, "-P", "-c", start, *map(str, (socket, scratch, jobs or 0, parent or 0))]
 
 
 def server_environment() -> dict[str, str]:

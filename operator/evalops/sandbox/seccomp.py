@@ -1,5 +1,6 @@
 """Which system calls a job may make: an allow-list, compiled to classic BPF."""
 
+import _socket as socket
 import contextlib
 import ctypes
 import errno
@@ -7,10 +8,9 @@ import fcntl
 import mmap
 import os
 import signal
-import socket
 import struct
 
-from evalops.sandbox.kernel import syscall
+from evalops.sandbox.kernel import prepared
 from evalops.sandbox.protocol import MAX_OPEN_FILES
 from evalops.sandbox.syscalls import ARCHITECTURES, NUMBERS
 
@@ -143,14 +143,18 @@ class Filter:
             rule = rules.get(number, _UNKNOWN)
             if not ranges or ranges[-1][1] != rule:
                 ranges.append((number, rule))
-        self._code = _op(_LOAD, 4) + _op(_IF_EQUAL, architecture, 1, 0) + _KILL + _op(_LOAD, 0) + _search(ranges)
-        self._buffer = ctypes.create_string_buffer(self._code)
-        self._program = struct.pack("HP", len(self._code) // _INSTRUCTION.size, ctypes.addressof(self._buffer))
+        code = _op(_LOAD, 4) + _op(_IF_EQUAL, architecture, 1, 0) + _KILL + _op(_LOAD, 0) + _search(ranges)
+        self._buffer = ctypes.create_string_buffer(code, len(code))
+        self._words = memoryview(self._buffer).cast("B").cast("I")
+        self._own_pids = [place for place, word in enumerate(self._words) if word == _OWN_PID]
+        program = struct.pack("HP", len(code) // _INSTRUCTION.size, ctypes.addressof(self._buffer))
+        self._install = prepared(self._numbers["seccomp"], _SET_MODE_FILTER, _NEW_LISTENER, program)
 
     def install(self) -> int:
         """Returns the descriptor on which the job asks leave to start a thread or make a file."""
-        self._buffer.raw = self._code.replace(_op(_IF_EQUAL, _OWN_PID, 1, 0), _op(_IF_EQUAL, os.getpid(), 1, 0))
-        return syscall(self._numbers["seccomp"], _SET_MODE_FILTER, _NEW_LISTENER, self._program)
+        for place in self._own_pids:
+            self._words[place] = os.getpid()
+        return self._install()
 
     def receive(self, listener: int) -> tuple[int, bool] | None:
         """A waiting call's ticket, and whether it starts a thread. None if a signal has interrupted it."""

@@ -1,5 +1,6 @@
 """Keeps one worker a slot alive. The socket's backlog is the queue."""
 
+import _socket as socket  # the module round it is slow to load, and so are its classes in a job
 import contextlib
 import gc
 import importlib
@@ -7,7 +8,6 @@ import json
 import math
 import os
 import signal
-import socket
 import sys
 import time
 from pathlib import Path
@@ -17,8 +17,8 @@ from evalops.sandbox import job, kernel, landlock, seccomp
 from evalops.sandbox.protocol import MAX_DISK, MAX_MEMORY
 from evalops.sandbox.worker import Worker
 
-# Every module here slows every fork, so only those that many jobs need. `array` is for passing descriptors.
-_WARM = ("array", "collections", "copy", "itertools", "math", "re", "string", "typing")
+# Every module here slows every fork, so only those that many jobs need.
+_WARM = ("collections", "copy", "itertools", "math", "re", "string", "typing")
 _REHEARSAL = """
 from typing import List
 def evaluate(case: List[str], result: List[float]) -> List[int]:
@@ -43,7 +43,18 @@ def capacity(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return max(1, min(slots))
 
 
-def serve(path: Path, scratch: Path, slots: int, parent: int | None) -> None:
+def main(socket_path: str, folder: str, jobs: str, parent: str) -> NoReturn:
+    """Takes the arguments of `protocol.server_command`."""
+    path = Path(socket_path)
+    scratch = Path(folder).resolve() / f"{path.name}.jobs"
+    try:
+        _serve(path, scratch, int(jobs) or capacity(), int(parent) or None)
+    except OSError as error:
+        sys.exit(f"The sandbox cannot serve on {path} with its files in {scratch}: {error}")
+    os._exit(0)  # a CLI waits for this, and nothing is left to flush
+
+
+def _serve(path: Path, scratch: Path, slots: int, parent: int | None) -> None:
     # Blocked signals are delivered even to PID 1, which ignores those that it has no handler for.
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
@@ -102,7 +113,7 @@ def _warm_up(readable: list[Path]) -> None:
 
 
 def _listen(path: Path) -> socket.socket:
-    with socket.socket(socket.AF_UNIX) as probe:
+    with contextlib.closing(socket.socket(socket.AF_UNIX)) as probe:
         if probe.connect_ex(str(path)) == 0:
             raise FileExistsError("another server listens there")
     if path.is_socket():

@@ -2,20 +2,22 @@
 
 Each job inherits the worker's memory, so no job's data may enter it: the job reads its own request, and its report is
 sent straight from a mapping of its own. A worker that has read a job's output or file names is not used again.
+
+After a fork, each page that either process writes to is copied, and Python writes to every object that it uses. That is
+most of what a job costs, so the usual path keeps to plain calls on values that were made beforehand.
 """
 
-import contextlib
-import math
+import _socket as socket
 import mmap
 import os
 import resource
 import select
 import signal
-import socket
 import struct
-import sys
 import time
+from math import ceil
 from pathlib import Path
+from resource import RLIMIT_CPU, setrlimit
 from typing import NoReturn
 
 from evalops.sandbox import job, kernel, landlock, protocol, seccomp, usage
@@ -24,7 +26,8 @@ from evalops.sandbox.protocol import MAX_OUTPUT, MAX_THREADS, MIB, REPLY, REQUES
 _TICK = 0.02
 _BEGUN = 255  # in the report until its code replaces it. A death before that is no fault of the job
 _TRANSFER_TIME = struct.pack("ll", protocol.TRANSFER_SECONDS, 0)
-_DESCRIPTOR = (socket.SOL_SOCKET, socket.SCM_RIGHTS)
+_DESCRIPTOR = struct.Struct("i")
+_REPORTED = (Code.FINISHED, Code.FAILED, Code.LIMIT)
 _RLIMITS = {
     resource.RLIMIT_DATA: protocol.MAX_MEMORY,  # not RLIMIT_AS: libraries map far more than they use
     resource.RLIMIT_STACK: 64 * MIB,
@@ -60,32 +63,38 @@ class Worker:
         self.made_files = False
         self.refusal = ""
         self.pid = os.getpid()
+        self.most_cpu = _within_hard_limit(RLIMIT_CPU, protocol.MAX_TIMEOUT + 1)[0]
         self.rlimits = [(kind, _within_hard_limit(kind, value)) for kind, value in _RLIMITS.items()]
         try:
             if isinstance(calls, OSError):
                 raise calls
             self.calls = calls
-            self.rules = landlock.ruleset(readable, scratch)
+            self.restrict = landlock.restriction(readable, scratch)
             kernel.drop_privileges()
         except OSError as error:
             self.refusal = f"{_REFUSAL} ({error})"
         # Before it runs, each job sends the worker its seccomp listener, or the reason that it has none.
-        self.handovers, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
-        with theirs:
-            self.handover = socket.socket(fileno=os.dup2(theirs.fileno(), seccomp.HANDOVER_FD))
+        self.handovers, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+        self.handover = socket.socket(fileno=os.dup2(theirs.fileno(), seccomp.HANDOVER_FD))
+        theirs.close()
         os.chdir(scratch)
         os.environ.update(HOME=str(scratch), TMPDIR=str(scratch))
         job.ignore_metadata_changes(scratch)
 
     def serve(self, listener: socket.socket) -> None:
         while not self.spent:
-            with listener.accept()[0] as client, contextlib.suppress(ConnectionError, BlockingIOError):
+            client = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, listener._accept()[0])  # type: ignore[attr-defined]
+            try:
                 for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
                     client.setsockopt(socket.SOL_SOCKET, option, _TRANSFER_TIME)
                 header = client.recv(REQUEST.size, socket.MSG_WAITALL)
                 if len(header) == REQUEST.size:
                     client.sendall(protocol.STARTED)
                     self._answer(client, *REQUEST.unpack(header))
+            except (ConnectionError, BlockingIOError):
+                pass
+            finally:
+                client.close()
 
     def _answer(self, client: socket.socket, timeout: float, size: int) -> None:
         if self.refusal:
@@ -97,7 +106,7 @@ class Worker:
             if ending := self._run(client, timeout, size, report):
                 return _reply(client, *ending)
             code, size = REPLY.unpack_from(report)
-            if code not in (Code.FINISHED, Code.FAILED, Code.LIMIT) or size > protocol.MAX_VALUE:
+            if code not in _REPORTED or size > protocol.MAX_VALUE:
                 return _reply(client, Code.FAILED, "exited before its end, with status 0")
             with memoryview(report) as whole, whole[: REPLY.size + size] as message:
                 return client.sendall(message)
@@ -110,11 +119,12 @@ class Worker:
             self._become_job(client, sink, timeout, size, report)
         os.close(sink)
         exited = os.pidfd_open(pid)
-        listeners: list[int] = []
+        listeners: tuple[int, ...] = ()
         try:
             select.select([self.handovers.fileno(), exited], [], [])
             try:
-                problem, listeners, _, _ = socket.recv_fds(self.handovers, 1024, 1)
+                problem, passed, _, _ = self.handovers.recvmsg(1024, socket.CMSG_LEN(_DESCRIPTOR.size))
+                listeners = _DESCRIPTOR.unpack(passed[0][2]) if passed else ()
             except BlockingIOError:
                 problem = b"the job's process died while starting"
             if not listeners:
@@ -122,13 +132,11 @@ class Worker:
             ending = self._watch(pid, exited, client.fileno(), output, listeners[0], timeout)
         finally:
             os.kill(pid, signal.SIGKILL)
-            _, status, used = os.wait4(pid, 0)
+            _, status = os.waitpid(pid, 0)
             for descriptor in (exited, output, *listeners):
                 os.close(descriptor)
         if ending:
             return ending
-        if used.ru_utime + used.ru_stime > timeout:
-            return _timed_out(timeout)
         exit_code = os.waitstatus_to_exitcode(status)
         if exit_code == -signal.SIGKILL:
             return Code.FAULT, "the job was killed from outside; the machine or container may be short of memory"
@@ -164,11 +172,11 @@ class Worker:
     def _confine(self, sink: int, timeout: float) -> None:
         os.dup2(sink, 1)
         os.dup2(sink, 2)
-        resource.setrlimit(resource.RLIMIT_CPU, _within_hard_limit(resource.RLIMIT_CPU, math.ceil(timeout) + 1))
-        for kind, limits in self.rlimits:
-            resource.setrlimit(kind, limits)
-        landlock.restrict(self.rules)
-        self.handover.sendmsg([b"."], [(*_DESCRIPTOR, self.calls.install().to_bytes(4, sys.byteorder))])
+        seconds = min(ceil(timeout) + 1, self.most_cpu)
+        for kind, limits in ((RLIMIT_CPU, (seconds, seconds)), *self.rlimits):
+            setrlimit(kind, limits)
+        self.restrict()
+        self.handover.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, _DESCRIPTOR.pack(self.calls.install()))])
 
     def _watch(self, pid: int, exited: int, client: int, output: int, listener: int, timeout: float) -> Ending | None:
         """Returns when the job has exited, or with the reason to stop it."""
@@ -191,7 +199,8 @@ class Worker:
                 if printed > MAX_OUTPUT:
                     return Code.LIMIT, f"printed more than {MAX_OUTPUT // MIB} MiB"
             if exited in ready:
-                return self._over_limit(pid) if self.made_files else None
+                ending = self._over_limit(pid) if self.made_files else None
+                return ending or (_timed_out(timeout) if usage.cpu_seconds(pid) > timeout else None)
             if ready.get(listener, 0) & select.POLLIN and (ending := self._consider(pid, listener)):
                 return ending
             if (now := time.monotonic()) - measured >= _TICK:
