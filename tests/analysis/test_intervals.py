@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 from statsmodels.stats.proportion import proportion_confint
@@ -14,7 +14,7 @@ from statsmodels.stats.weightstats import DescrStatsW
 from evalops.analysis.intervals import ANY, UNIT, Range, mean_lower, rate_lower, rate_upper, tango_upper
 
 DIFFERENCE = Range(-1.0, 1.0)
-seeded = settings(derandomize=True, deadline=None, database=None)
+seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])
 
 
 def tango(lost, gained, pairs):

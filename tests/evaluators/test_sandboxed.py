@@ -122,7 +122,7 @@ def test_a_sandbox_that_dies_is_an_error(project, servers, monkeypatch, evaluato
         return await exchange(*arguments)
 
     monkeypatch.setattr(client, "_exchange", killed_meanwhile)
-    (found,) = score(project, [{"output": "__import__('time').sleep(3)"}], evaluator)
+    (found,) = score(project, [{"output": "__import__('time').sleep(30)"}], evaluator)
     assert (found["outcome"], found["reason"][:13]) == ("error", "sandbox fault")
 
 

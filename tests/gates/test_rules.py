@@ -337,3 +337,16 @@ def test_cases_pair_only_within_their_dataset():
     assert (
         ruling(now[:1], {"maxDrop": 1}, before=before, gate={"requires": {"datasets": ["cases"]}}).outcome == "passed"
     )
+
+
+def test_cases_with_like_labels_are_kept_and_sliced_by_their_own_values():
+    columns = [{"n": 1}, {"n": True}, {"n": "1"}, {"n": 1, "other": 2}, {}, {"n": None}, {"n": [1, 2]}] * 2
+    given = [result(place, metadata=each) for place, each in enumerate(columns)]
+    kept = {
+        "has(case.metadata.n) && case.metadata.n == 1": 4,
+        "!has(case.metadata.n)": 2,
+        "case.metadata.size() == 2": 2,
+    }
+    assert {where: ruling(given, {"min": 1, "where": where}).cases for where in kept} == kept
+    slices = ruling(given, {"min": 1, "by": "metadata.n"}).slices
+    assert {each.name: each.cases for each in slices} == {"1": 8, "2": 2, "true": 2, "(none)": 4}

@@ -67,7 +67,7 @@ class Contrast:
         self.critical = self.regressed.low & (self.paired.now.totals(self.paired.now.failures(critical=True)).low > 0)
 
     def summary(self) -> Comparison:
-        """The candidate's table must have names."""
+        """Both tables must have names."""
         now, before = self.paired
         changed = changes(before.view.table.plan, now.view.table.plan)
         drop = self._drop() if now.cases else None
@@ -81,8 +81,8 @@ class Contrast:
             baseline_pass_rate=measure("passRate", before).low if now.cases else None,
             pass_rate=measure("passRate", now).low if now.cases else None,
             drop=drop,
-            newly_failing=self._listed(self.regressed.low),
-            newly_fixed=self._listed(self.fixed),
+            newly_failing=self._listed(self.regressed.low, now),
+            newly_fixed=self._listed(self.fixed, before),
             changes=changed[:_CHANGES_SHOWN],
             more_changes=len(changed[_CHANGES_SHOWN:]) or None,
         )
@@ -106,10 +106,10 @@ class Contrast:
         places, now = np.flatnonzero(cases), self.paired.now
         return places[np.lexsort((now.rows[now.starts[places]], ~self.critical[places]))]
 
-    def _listed(self, cases: Mask) -> CaseList:
-        places, now = self.in_order(cases), self.paired.now
-        rows = now.rows[now.starts[places[:_CASES_SHOWN]]]
-        return CaseList(count=len(places), first=[clip(now.view.table.name_of(int(row)), 128) for row in rows])
+    def _listed(self, cases: Mask, failing: Sample) -> CaseList:
+        places = self.in_order(cases)
+        rows = failing.rows[failing.starts[places[:_CASES_SHOWN]]]
+        return CaseList(count=len(places), first=[clip(failing.view.table.name_of(int(row)), 128) for row in rows])
 
 
 def _has_unknown(sample: Sample) -> Mask:

@@ -22,6 +22,13 @@ class Range(NamedTuple):
     def __neg__(self) -> "Range":
         return Range(-self.high, -self.low)
 
+    def less(self, other: "Range") -> "Range":
+        return Range(self.low - other.high, self.high - other.low).defined()
+
+    def defined(self) -> "Range":
+        """Infinity less infinity could be anything."""
+        return Range(-math.inf if math.isnan(self.low) else self.low, math.inf if math.isnan(self.high) else self.high)
+
     def times(self, factor: float) -> "Range":
         return Range(self.low * factor, self.high * factor)
 

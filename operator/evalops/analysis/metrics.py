@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalops.analysis.intervals import POSITIVE, UNIT, Floats, Range, mean_lower, rate_lower, tango_upper
+from evalops.analysis.intervals import POSITIVE, UNIT, Floats, Range, mean_lower, rate_lower, rate_upper, tango_upper
 from evalops.analysis.samples import Limits, Pair, Sample, limits_of
-from evalops.analysis.table import Rows, floats
+from evalops.analysis.table import PERCENTILES, Rows, floats
 from evalops.api.gate import RATES, Bound
 from evalops.errors import MeasurementError
 from evalops.text import plural
 
-PERCENTILES = {"latencyP50": 50, "latencyP95": 95}
 TOTALS = ("failures", "criticalFailures", "cost")
 LOWER_IS_BETTER = (*PERCENTILES, *TOTALS, "costPerPass", "regressions")
 UNJUDGED = (*PERCENTILES, "cost")  # no evaluator has a say in these
@@ -107,9 +106,8 @@ def measure(metric: str, sample: Sample, bound: Bound = "point") -> Range:
         return _point(Limits(low, high), total=metric in TOTALS)
     if not (binary or trials_needed(metric)):
         return (mean_lower(low, high, span) if bound == "lower" else -mean_lower(-high, -low, -span)).times(scale)
-    if bound == "lower":
-        return Range(rate_lower(low), rate_lower(high)).times(scale)
-    return Range(1 - rate_lower(1 - low), 1 - rate_lower(1 - high)).times(scale)
+    end = rate_lower if bound == "lower" else rate_upper
+    return Range(end(low), end(high)).times(scale)
 
 
 def _point(limits: Limits, *, total: bool) -> Range:
@@ -140,10 +138,7 @@ def upper_end(worse: Values) -> Range:
 def drop(metric: str, paired: Pair, bound: Bound = "point") -> Range:
     """Baseline minus candidate, or the rise where lower is better."""
     if metric in PERCENTILES or metric == "costPerPass":
-        now, before = measure(metric, paired.now), measure(metric, paired.before)
-        # Infinity less infinity could be anything.
-        least, most = now.low - before.high, now.high - before.low
-        return Range(-math.inf if math.isnan(least) else least, math.inf if math.isnan(most) else most)
+        return measure(metric, paired.now).less(measure(metric, paired.before))
     worse = differences(metric, paired)
     if bound == "point":
         return _point(worse.limits, total=metric in TOTALS)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evalops.analysis.intervals import ANY, UNIT, Floats, Range
 from evalops.analysis.table import ERROR, FAILED, PASSED, Codes, Mask, Rows, Table, codes, floats
 
-_LARGEST = 1e100  # squares and sums of anything larger could overflow
+LARGEST = 1e100  # squares and sums of anything larger could overflow
 
 
 class Limits(NamedTuple):
@@ -30,7 +30,7 @@ class Limits(NamedTuple):
 
 
 def is_known(values: Floats, span: Range) -> Mask:
-    return (values >= max(span.low, -_LARGEST)) & (values <= min(span.high, _LARGEST))
+    return (values >= max(span.low, -LARGEST)) & (values <= min(span.high, LARGEST))
 
 
 def limits_of(values: Floats, span: Range) -> Limits:

@@ -2,10 +2,11 @@
 
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,7 +20,27 @@ from evalops.text import quote
 
 MAX_SLICES = 10_000
 
-_LABELS = re.compile(r"\bcase\.(risk|scenario|tags|dataset|purpose)\b")
+_LABELS = re.compile(r"\bcase\.(?:risk|scenario|tags|dataset|purpose|metadata\.(\w+)\b(?!\s*\())\b")
+
+
+def _columns_of(case: Case, names: list[str]) -> bytes:
+    return msgspec.json.encode({name: case.metadata[name] for name in names if name in case.metadata})
+
+
+def _label_reader(by: str) -> Callable[[Case, str], Hashable] | None:
+    """Gives, for a case and its dataset, something that is equal only for cases in the same slices."""
+    match by.removeprefix("case.").split("."):
+        case ["risk"]:
+            return lambda case, _: case.risk
+        case ["scenario"]:
+            return lambda case, _: case.scenario
+        case ["tags"]:
+            return lambda case, _: tuple(case.tags)
+        case ["dataset" | "purpose"]:
+            return lambda _, dataset: dataset
+        case ["metadata", column]:
+            return lambda case, _: msgspec.json.encode(case.metadata.get(column))
+    return None
 
 
 class Filter:
@@ -30,16 +51,22 @@ class Filter:
         self._first_faults: dict[str, tuple[int, str]] = {}
         # Most conditions read only labels that many cases share, and need evaluating once for each combination.
         self._reads_labels = CASE_NAMES.isdisjoint(re.findall(r"\w+", _LABELS.sub("", where)))
+        self._columns = sorted(set(_LABELS.findall(where)) - {""})
         self._holds_for_labels = lru_cache(maxsize=1024)(self._on_labels)
 
-    def _on_labels(self, risk: Risk, scenario: str | None, dataset: str, purpose: str | None, *tags: str) -> bool:
-        case = Case("", risk=risk, scenario=scenario, tags=list(tags))
+    def _on_labels(
+        self, risk: Risk, scenario: str | None, dataset: str, purpose: str | None, columns: bytes, *tags: str
+    ) -> bool:
+        case = Case("", risk=risk, scenario=scenario, tags=list(tags), metadata=msgspec.json.decode(columns))
         return self._condition.holds(CaseScope(case, dataset, purpose))
 
     def add(self, row: int, case: Case, dataset: str, purpose: str | None) -> None:
         try:
             if self._reads_labels:
-                self._kept[row] = self._holds_for_labels(case.risk, case.scenario, dataset, purpose, *case.tags)
+                columns = _columns_of(case, self._columns) if self._columns else b"{}"
+                self._kept[row] = self._holds_for_labels(
+                    case.risk, case.scenario, dataset, purpose, columns, *case.tags
+                )
             else:
                 self._kept[row] = self._condition.holds(CaseScope(case, dataset, purpose))
         except ExpressionError:  # its text may quote a holdout's case, and a verdict is for everyone to read
@@ -64,13 +91,21 @@ class Slicer:
         self._codes: dict[str, int] = {}
         self._rows = array("I")
         self._slices = array("H")
+        self._label_of = _label_reader(by)
+        self._known: dict[Hashable, list[int]] = {}
 
     def add(self, row: int, case: Case, dataset: str, purpose: str | None) -> None:
-        for name in CaseScope(case, dataset, purpose).values_of(self._by):
-            if len(self._codes) > MAX_SLICES:
-                return
+        if len(self._codes) > MAX_SLICES:
+            return
+        label = self._label_of and self._label_of(case, dataset)
+        if (slices := self._known.get(label)) is None:
+            names = CaseScope(case, dataset, purpose).values_of(self._by)[: MAX_SLICES + 1]
+            slices = [self._codes.setdefault(name, len(self._codes)) for name in names]
+            if self._label_of and len(self._known) < MAX_SLICES:
+                self._known[label] = slices
+        for code in slices:
             self._rows.append(row)
-            self._slices.append(self._codes.setdefault(name, len(self._codes)))
+            self._slices.append(code)
 
     @property
     def count(self) -> int:

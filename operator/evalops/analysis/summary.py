@@ -7,11 +7,11 @@ import numpy as np
 
 from evalops.analysis.bounded import Tallies, clip, stored_size
 from evalops.analysis.intervals import POSITIVE, rate_lower, rate_upper
-from evalops.analysis.metrics import PERCENTILES, case_values, measure, percentile
+from evalops.analysis.metrics import case_values, measure, percentile
 from evalops.analysis.reasons import Reasons
-from evalops.analysis.samples import Sample, View, is_known
+from evalops.analysis.samples import LARGEST, Sample, View, is_known
 from evalops.analysis.scopes import MAX_SLICES
-from evalops.analysis.table import CODES, FAILED, PASSED, Table, codes, floats
+from evalops.analysis.table import CODES, FAILED, PASSED, PERCENTILES, Table, codes, floats
 from evalops.api.fields import RISKS
 from evalops.api.plan import Highlight, Plan
 from evalops.api.records import Result, Usage
@@ -24,7 +24,6 @@ _METRICS_IN_ALL, _METRICS_EACH = 96, 24
 _LISTED_TRIALS = 8
 # Sums are kept in fixed point, since a sum of floats would depend on the order of arrival.
 _ONE = 2.0**80
-_LARGEST = 1e100
 
 
 class Spending:
@@ -40,7 +39,7 @@ class Spending:
         if usage is None:
             self._lacking = [True, True, True]
             return
-        cost = int(usage.cost * _ONE) if usage.cost is not None and 0 <= usage.cost < _LARGEST else None
+        cost = int(usage.cost * _ONE) if usage.cost is not None and 0 <= usage.cost < LARGEST else None
         for place, amount in enumerate((usage.input_tokens, usage.output_tokens, cost)):
             if amount is None:
                 self._lacking[place] = True
@@ -84,7 +83,7 @@ class Totals:
     @staticmethod
     def _add_reported(tallies: Tallies, metrics: dict[str, float]) -> None:
         for name, value in metrics.items():
-            if abs(value) < _LARGEST and len(name) <= 64:
+            if abs(value) < LARGEST and len(name) <= 64:
                 tally = tallies[name]
                 tally[0] += int(value * _ONE)
                 tally[1] += 1

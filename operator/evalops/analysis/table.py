@@ -24,8 +24,10 @@ Rows = NDArray[np.signedinteger[Any]]
 CODES = {outcome: rank + 1 for outcome, rank in OUTCOME_RANK.items()}
 PASSED, ERROR, FAILED = CODES["passed"], CODES["error"], CODES["failed"]
 
+PERCENTILES = {"latencyP50": 50, "latencyP95": 95}
 NOT_RUN = "the run ended before this case had a result"
 _NAME_LENGTH = 128
+_NAMED = b"\xff%x\xfe"  # a case's key between two bytes that UTF-8 never uses, and then its id
 
 
 def is_reported(metric: str) -> bool:
@@ -43,7 +45,8 @@ def floats(column: "array[float]") -> Floats:
 class Table:
     """Holds only what the given rules and the summary need. NaN stands for a number that is not known."""
 
-    def __init__(self, plan: Plan, rules: Iterable[Rule] = (), *, named: bool = False) -> None:
+    def __init__(self, plan: Plan, rules: Iterable[Rule] = (), *, named: bool = True, timed: bool = False) -> None:
+        """`named` keeps the ids of cases that failed, for a comparison to list. `timed` keeps latencies in any case."""
         rules, size = list(rules), plan.results
         self.plan = plan
         self.size = size
@@ -58,13 +61,13 @@ class Table:
         self.filters = {where: Filter(where, size) for where in {rule.where for rule in rules if rule.where}}
         self.slicers = {by: Slicer(by) for by in {rule.by for rule in rules if rule.by}}
         self._scopes: list[Filter | Slicer] = [*self.filters.values(), *self.slicers.values()]
-        self._names = bytearray()
-        self._name_at = array("Q", [0]) * size if named else None
+        self._names = bytearray() if named else None
 
         self.arrived = bytearray(size)
         self.outcomes = {name: bytearray(size) for name in self.evaluators}
-        self.latency = self._unknown()
-        self.cost = self._unknown()
+        metrics = {rule.metric for rule in rules}
+        self.latency = self._unknown() if timed or metrics & PERCENTILES.keys() else array("d")
+        self.cost = self._unknown() if metrics & {"cost", "costPerPass"} else array("d")
         self.reported: dict[str, dict[str, array[float]]] = {name: {} for name in self.evaluators}
         for name, metric in set(self._reported_for(rules)):
             self.reported[name][metric] = self._unknown()
@@ -81,15 +84,14 @@ class Table:
     def add(self, result: Result) -> None:
         """Once for each row, before anything is read. A trial that has not run is an error of the cause NOT_RUN."""
         row, case, dataset = result.seq, result.case, result.dataset
-        self._keys[row] = case_key(dataset, case.id)
+        key = self._keys[row] = case_key(dataset, case.id)
         self.dataset[row] = self.datasets[dataset]
         if case.risk == "critical":
             self.critical_case[row] = 1
         for scope in self._scopes:
             scope.add(row, case, dataset, self._purposes[dataset])
-        if self._name_at is not None:
-            self._name_at[row] = len(self._names)
-            self._names += case.id[:_NAME_LENGTH].encode() + b"\xff"  # a byte that UTF-8 never uses
+        if self._names is not None and result.outcome == "failed":
+            self._names += _NAMED % key + case.id[:_NAME_LENGTH].encode()
         self.record(result)
 
     def record(self, result: Result) -> None:
@@ -105,9 +107,9 @@ class Table:
                 for metric, column in columns.items():
                     column[row] = score if metric == "score" else evaluation.metrics.get(metric, math.nan)
         if (answer := result.answer) is not None:
-            if answer.latency is not None:
+            if self.latency and answer.latency is not None:
                 self.latency[row] = answer.latency
-            if answer.usage is not None and answer.usage.cost is not None:
+            if self.cost and answer.usage is not None and answer.usage.cost is not None:
                 self.cost[row] = answer.usage.cost
 
     @property
@@ -129,14 +131,15 @@ class Table:
         return wanted[codes(self.dataset)]
 
     def name_of(self, row: int) -> str:
-        """`dataset/id`, in a table that was made with names."""
-        assert self._name_at is not None
-        start = self._name_at[row]
-        case_id = self._names[start : self._names.index(b"\xff", start)].decode()
+        """`dataset/id` of a case that failed a trial, in a table that was made with names."""
+        assert self._names is not None
+        mark = _NAMED % self._keys[row]
+        start = self._names.index(mark) + len(mark)
+        case_id = self._names[start : start + 4 * _NAME_LENGTH].partition(b"\xff")[0].decode()
         return f"{self.plan.inputs.datasets[self.dataset[row]].name}/{case_id}"
 
 
-def tabulate(plan: Plan, results: Iterable[Result], rules: Iterable[Rule] = (), *, named: bool = False) -> Table:
+def tabulate(plan: Plan, results: Iterable[Result], rules: Iterable[Rule] = (), *, named: bool = True) -> Table:
     table = Table(plan, rules, named=named)
     for result in results:
         table.add(result)

@@ -24,10 +24,7 @@ def unpaired_drop(metric: str, samples: Pair, bound: Bound = "point") -> Range:
     minuend, subtrahend = (now, before) if metric in LOWER_IS_BETTER else (before, now)
     above, below = level(minuend, "point"), level(subtrahend, "point")
     if bound == "point":
-        least, most = above.low - below.high, above.high - below.low
-    else:
-        upper, lower = level(minuend, "upper"), level(subtrahend, "lower")
-        least = _reach(above.low, upper.low, below.high, lower.high)
-        most = _reach(above.high, upper.high, below.low, lower.low)
-    # Infinity less infinity could be anything.
-    return Range(-math.inf if math.isnan(least) else least, math.inf if math.isnan(most) else most)
+        return above.less(below)
+    upper, lower = level(minuend, "upper"), level(subtrahend, "lower")
+    least = _reach(above.low, upper.low, below.high, lower.high)
+    return Range(least, _reach(above.high, upper.high, below.low, lower.low)).defined()

@@ -14,7 +14,7 @@ MAX_NAME = 64
 MAX_EVIDENCE_BYTES = 16 << 10
 
 
-def _storable(text: str, limit: int) -> str:
+def storable(text: str, limit: int) -> str:
     """JSON's escapes can spell half a surrogate pair, which has no UTF-8."""
     return shorten(text, limit).encode(errors="replace").decode()
 
@@ -35,9 +35,9 @@ def bounded(evaluation: Evaluation) -> Evaluation:
     if evaluation.metrics and (fault := _fault_in(evaluation.metrics)):
         return Evaluation("error", reason=fault, usage=evaluation.usage)
     if evaluation.reason:
-        evaluation.reason = _storable(evaluation.reason, MAX_REASON)
+        evaluation.reason = storable(evaluation.reason, MAX_REASON)
     if evaluation.labels:
-        evaluation.labels = [_storable(label, MAX_NAME) for label in evaluation.labels[:MAX_LABELS]]
+        evaluation.labels = [storable(label, MAX_NAME) for label in evaluation.labels[:MAX_LABELS]]
     if evaluation.evidence is not None:
         try:
             if len(encoded := msgspec.json.encode(evaluation.evidence)) > MAX_EVIDENCE_BYTES:

@@ -8,9 +8,9 @@ from evalops.api.methods import Human, Referral
 from evalops.api.records import Evaluation
 from evalops.api.scope import CaseScope
 from evalops.evaluators import Evaluator
+from evalops.evaluators.bounds import MAX_REASON, storable
 from evalops.expressions.templates import compile_text
 from evalops.facilities import Facilities
-from evalops.text import shorten
 
 
 class Asking:
@@ -30,7 +30,7 @@ class Referring:
         given = await self._judge.evaluate(scope)
         if given.outcome == "error" or (given.confidence is not None and given.confidence >= self._least):
             return given
-        said = shorten(given.reason or "", 2000).encode(errors="replace").decode()
+        said = storable(given.reason or "", MAX_REASON)
         return replace(
             given,
             outcome="needsReview",

@@ -6,13 +6,13 @@ from evalops.api.judge import Pairwise
 from evalops.api.records import Answer, Evaluation
 from evalops.api.scope import CaseScope
 from evalops.errors import MeasurementError
+from evalops.evaluators.bounds import storable
 from evalops.evaluators.judging.asking import Asker, Heard
 from evalops.evaluators.judging.prompt import CHOICE, Prompt, Rubric, question_of
 from evalops.evaluators.judging.reply import WINNER
 from evalops.facilities import Facilities
 from evalops.providers.usage import total_usage
 from evalops.targets.reasoning import split_reasoning
-from evalops.text import shorten
 
 _ORDERS = (("output", "baseline"), ("baseline", "output"))
 _SCORES = {"output": 1.0, "tie": 0.5, "baseline": 0.0}
@@ -23,8 +23,8 @@ def _note(order: tuple[str, str], heard: Heard) -> dict[str, Any]:
     if heard.verdict is None:
         return {"first": order[0], "winner": None, "reason": heard.fault, "reply": heard.reply}
     winner = {"A": order[0], "B": order[1], "tie": "tie"}[heard.verdict.decision]
-    # Cut here, since evidence that is too large loses its shape. The decoder lets lone surrogates through.
-    reason = shorten(heard.verdict.reason or "", 800).encode(errors="replace").decode()
+    # Cut here, since evidence that is too large loses its shape.
+    reason = storable(heard.verdict.reason or "", 800)
     return {"first": order[0], "winner": winner, "reason": reason}
 
 

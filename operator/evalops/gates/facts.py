@@ -9,6 +9,11 @@ from evalops.api.gate import Requires, Rule
 from evalops.api.plan import PinnedEvaluator
 from evalops.errors import MeasurementError
 
+NO_RUN_MATCHES = (
+    "no passed run matches the baseline's selector; run or rescore a first one with those labels, under a version "
+    "of this gate that has no requires.baseline, and action: warn on the rules that compare"
+)
+
 
 @dataclass(frozen=True)
 class Facts:

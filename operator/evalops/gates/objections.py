@@ -12,7 +12,7 @@ from evalops.api.gate_result import Pin
 from evalops.api.plan import Ending, Plan
 from evalops.api.run import EvalRunSpec
 from evalops.api.verdict import Objection
-from evalops.gates.facts import Facts
+from evalops.gates.facts import NO_RUN_MATCHES, Facts
 from evalops.text import as_text, plural
 
 CRITICAL_FAILURES = "CriticalFailures"
@@ -120,7 +120,4 @@ def objections(gate: GateSpec, facts: Facts, ending: Ending | None) -> Iterator[
         message = f"the target's prompt holds the answer to {_listed(plan.contaminated)}; take it out of the prompt"
         yield _objection(CONTAMINATED, message)
     if gate.requires.baseline and plan.spec.baseline and facts.baseline is None:
-        message = (
-            "the gate requires a baseline, and no passed run matches; run and label one, or rescore an earlier run"
-        )
-        yield _objection(NO_BASELINE, message, "error")
+        yield _objection(NO_BASELINE, f"the gate requires a baseline, and {NO_RUN_MATCHES}", "error")

@@ -12,7 +12,7 @@ from evalops.api.gate import Requires, Rule
 from evalops.api.verdict import Finding, RuleOutcome, RuleResult
 from evalops.errors import MeasurementError
 from evalops.gates.doubts import doubt_of
-from evalops.gates.facts import Facts, evaluators_seen
+from evalops.gates.facts import NO_RUN_MATCHES, Facts, evaluators_seen
 from evalops.gates.thresholds import Standing, Test, run_tests
 from evalops.text import plural, quote
 
@@ -70,7 +70,7 @@ def _baseline(rule: Rule, requires: Requires, candidate: Sample, baseline: Table
         )
     if baseline is None:
         raise MeasurementError(
-            "no passed run matches the baseline's selector; run and label one, or rescore an earlier run"
+            NO_RUN_MATCHES
             if table.plan.spec.baseline
             else "the run has no baseline; set spec.baseline to an earlier run, or to a rescoring of one"
         )

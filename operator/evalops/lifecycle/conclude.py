@@ -31,7 +31,7 @@ def recompute(evidence: Evidence, plan: Plan) -> Conclusion:
 
 def conclusion_of(plan: Plan, ending: Ending, results: Iterable[Result], baseline: Table | None) -> Conclusion:
     """`results` has one for each planned trial, in any order."""
-    table, totals = Table(plan, rules_of(plan), named=baseline is not None), Totals(plan)
+    table, totals = Table(plan, rules_of(plan), named=baseline is not None, timed=True), Totals(plan)
     for result in results:
         table.add(result)
         totals.add(result)
@@ -47,7 +47,7 @@ def conclusion_of(plan: Plan, ending: Ending, results: Iterable[Result], baselin
 
 def watch(evidence: Evidence, plan: Plan) -> Watcher:
     """A watcher that knows the results stored so far. It blocks while it reads them and the work lists."""
-    table = tabulate(plan, evidence.run(plan.run.uid).results(plan, NOT_RUN), rules_of(plan))
+    table = tabulate(plan, evidence.run(plan.run.uid).results(plan, NOT_RUN), rules_of(plan), named=False)
     return Watcher(Facts(table, _baseline(evidence, plan)))
 
 

@@ -20,6 +20,12 @@ from evalops.text import REDACTED, as_text, quote
 
 T = TypeVar("T")
 _NUMBER = re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
+_FURTHER_MATCHES = {
+    "equals": "exact, ",
+    "regex": "ordered, ",
+    "contains": "exact, ordered, ",
+    "toolCalls": "exact, ordered, ",
+}
 
 
 def items_of(check: Check, value: Any) -> list[Any]:
@@ -29,7 +35,8 @@ def items_of(check: Check, value: Any) -> list[Any]:
     if not isinstance(value, list):
         return [value]
     if check.match is None:
-        raise MeasurementError("the value is a list, so say how to compare it: set match to any, none or all")
+        further = _FURTHER_MATCHES.get(check.type, "")
+        raise MeasurementError(f"the value is a list, so say how to compare it: set match to {further}any, none or all")
     if not value or None in value:
         raise MeasurementError("the list of values is empty, or holds a null")
     return value
