@@ -13,17 +13,16 @@ from evalops.api.plan import Ending, Plan
 from evalops.api.records import Result
 from evalops.api.verdict import Verdict
 from evalops.api.wire import MAX_BATCH_BYTES, Measure
-from evalops.errors import InputError, UnavailableError
+from evalops.errors import InputError
 from evalops.lifecycle.spending import MEASURES, Allowances, Meter
 from evalops.store.attempts import Attempts
 from evalops.store.evidence import RunEvidence, decode_result
-from evalops.store.lines import decompress, unpack
+from evalops.store.lines import decompress
 
 if TYPE_CHECKING:
     from evalops.gates.watcher import Watcher
 
 _COMPLETED = Ending(phase="Completed", reason="Completed", message="every result is stored")
-_UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
 _UNKNOWN: dict[Measure, str] = {
     "cost": "give each model a price in its Provider's prices, and have the target report its usage",
     "tokens": "have the target and the judges report their usage",
@@ -34,14 +33,6 @@ class Batch(NamedTuple):
     packed: bytes
     results: list[Result]
     size: int  # unpacked
-
-
-def _results_in(content: bytes) -> list[Result]:
-    """As a reader of the evidence will, so that whatever is stored opens again."""
-    *lines, rest = content.split(b"\n")
-    if rest:
-        raise ValueError("its last line is cut off")
-    return list(map(decode_result, lines))
 
 
 def stopped_when_blocked(verdict: Verdict) -> Ending:
@@ -127,10 +118,13 @@ class Ledger:
         self.store([self.read(shard, packed)])
 
     def read(self, shard: int, packed: bytes) -> Batch:
-        """Raises InputError unless it holds results, and only this shard's."""
+        """As a reader of the evidence will, so that whatever is stored opens again. Raises InputError."""
         try:
-            results = _results_in(content := decompress(packed, MAX_BATCH_BYTES))
-        except _UNREADABLE as error:
+            *lines, rest = (content := decompress(packed, MAX_BATCH_BYTES)).split(b"\n")
+            if rest:
+                raise ValueError("its last line is cut off")
+            results = list(map(decode_result, lines))
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"this is not a batch of results: {error}") from None
         seqs = self.plan.seqs(shard)
         if strays := [result.seq for result in results if result.seq not in seqs]:
@@ -171,13 +165,7 @@ class Ledger:
                         yield result.dataset, each.evaluator
 
     def _recount_next(self) -> None:
-        with self._run.open_batch(self._batches) as file:
-            try:
-                results = _results_in(unpack(file.read()))
-            except _UNREADABLE as error:
-                place = f"batch {self._batches} of {self._run.path}"
-                raise UnavailableError(f"{place} in the store is damaged: {error}") from None
-        self._count(results)
+        self._count(list(self._run.batch(self._batches)))
 
     def _count(self, results: list[Result]) -> None:
         self._batches += 1

@@ -47,6 +47,9 @@ class Folder:
             raise UnavailableError(f"{self.path}/{name} is missing from the store; restore it from a backup")
         return file
 
+    def lines(self, name: str) -> Iterator[bytes]:
+        return read_lines(self.open(name), f"{self.path}/{name}")
+
     def load(self, name: str, model: type[M]) -> M | None:
         if (file := self.store.open(f"{self.path}/{name}")) is None:
             return None
@@ -120,8 +123,8 @@ class RunEvidence(Folder):
     def put_batch(self, number: int, batch: bytes) -> bool:
         return self.put(f"results/{number:08}.jsonl.zst", batch)
 
-    def open_batch(self, number: int) -> IO[bytes]:
-        return self.open(f"results/{number:08}.jsonl.zst")
+    def batch(self, number: int) -> Iterator[Result]:
+        return map(decode_result, self.lines(f"results/{number:08}.jsonl.zst"))
 
     def batches(self) -> int:
         """How many batches count: those stored before the run ended."""
@@ -137,8 +140,7 @@ class RunEvidence(Folder):
         """The first stored result of each trial. With `missing`, those with none follow as errors of that cause."""
         seen = bytearray(plan.results)
         for number in range(self.batches()):
-            for line in read_lines(self.open_batch(number)):
-                result = decode_result(line)
+            for result in self.batch(number):
                 if not seen[result.seq]:
                     seen[result.seq] = 1
                     yield result
@@ -167,7 +169,7 @@ class Evidence(Folder):
         self.put(f"datasets/{hex_of(digest)}.jsonl.zst", lines)
 
     def cases(self, digest: str) -> Iterator[Case]:
-        return map(decode_case, read_lines(self.open(f"datasets/{hex_of(digest)}.jsonl.zst")))
+        return map(decode_case, self.lines(f"datasets/{hex_of(digest)}.jsonl.zst"))
 
     def run(self, uid: str) -> RunEvidence:
         return RunEvidence(self.store, f"{self.path}/runs/{uid}")

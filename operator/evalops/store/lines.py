@@ -7,6 +7,8 @@ from typing import IO, Self
 
 import zstandard
 
+from evalops.errors import UnavailableError
+
 _LEVEL = 1
 _CHUNK = 1 << 16
 
@@ -25,26 +27,34 @@ def decompress(batch: bytes, limit: int) -> bytes:
         raise ValueError(str(error)) from None
 
 
-def unpack(frames: bytes) -> bytes:
-    """Of one or more results of `compress`, end to end. Raises ValueError if one is damaged or cut off."""
-    parts, decompressor, position = [], zstandard.ZstdDecompressor(), 0
-    while position < len(frames):
-        frame = decompressor.decompressobj()
+def read_lines(file: IO[bytes], name: str = "a file") -> Iterator[bytes]:
+    """Each line with its line end. It closes the file, and raises UnavailableError where it is damaged or cut off."""
+    rest = b""
+    with file:
+        try:
+            for frame in _frames(file):
+                whole = (content := rest + frame).rfind(b"\n") + 1
+                yield from io.BytesIO(content[:whole])
+                rest = content[whole:]
+            if rest:
+                raise EOFError("its last line is cut off")
+        except (zstandard.ZstdError, EOFError) as error:
+            raise UnavailableError(f"{name} in the store is damaged ({error}); restore it from a backup") from None
+
+
+def _frames(file: IO[bytes]) -> Iterator[bytes]:
+    """Unpacked and checked. The library's stream reader takes a file that is cut off for one that has ended."""
+    decompressor, ahead = zstandard.ZstdDecompressor(), b""
+    while True:
+        frame, parts = decompressor.decompressobj(), []
         while not frame.eof:
-            if not (chunk := frames[position : position + _CHUNK]):
-                raise ValueError("it is cut off")
-            try:
-                parts.append(frame.decompress(chunk))
-            except zstandard.ZstdError as error:
-                raise ValueError(str(error)) from None
-            position += len(chunk) - len(frame.unused_data)
-    return b"".join(parts)
-
-
-def read_lines(file: IO[bytes]) -> Iterator[bytes]:
-    """Each line with its line end. It closes the file."""
-    with file, zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) as stream:
-        yield from io.BufferedReader(stream, _CHUNK)
+            if not (ahead := ahead or file.read(_CHUNK)):
+                raise EOFError("it is cut off")
+            parts.append(frame.decompress(ahead))
+            ahead = frame.unused_data
+        yield b"".join(parts)
+        if not (ahead := ahead or file.read(_CHUNK)):
+            return
 
 
 class Spool:
