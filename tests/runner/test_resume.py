@@ -76,7 +76,7 @@ def test_a_run_past_its_deadline_fails_and_is_blocked_only_if_that_is_proven(pro
     cases = rows(4)
     cases[0]["expected"] = first
     answering_up_to(server, 2)
-    execution = {"deadline": "1s", "concurrency": 1}
+    execution = {"deadline": "4s", "concurrency": 1}
     ran = project.run([server.provider(), *evaluation(cases, target=TARGET, execution=execution)])
     assert (ran.code, ran.status["phase"], ran.verdict["outcome"]) == (code, "Failed", outcome)
     assert ran.status["conditions"][0]["reason"] == "DeadlineExceeded"
