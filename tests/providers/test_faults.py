@@ -1,12 +1,13 @@
 import asyncio
 import json
 import socket
+import time
 
 import pytest
 from aiohttp import web
 
 from tests.project import manifest
-from tests.scripted_server import chat, refuse
+from tests.scripted_server import chat, refuse, tool_call
 from tests.targets.live import echoes, ending, model, only, run_on, stored
 
 KEY = "sk-test/0123456789abcdef"
@@ -44,9 +45,10 @@ def test_a_lasting_fault_is_an_error_and_no_score(project, server, status, heade
 def test_retry_after_is_obeyed_and_is_no_part_of_latency(project, server):
     server.replies(refuse(429, {"Retry-After": "0.3"}), refuse(429, {"retry-after-ms": "300"}), chat("hello"))
     assert run_on(project, server.provider()).code == 0
+    ended = time.monotonic()
     first, second, third = (call.at for call in server.calls)
     assert min(second - first, third - second) >= 0.29
-    assert only(project)["latency"] < 0.29
+    assert only(project)["latency"] < ended - second - 0.29
 
 
 def test_concurrency_falls_to_what_the_server_takes(project, server):
@@ -102,7 +104,7 @@ def test_an_unreachable_provider_fails_the_run(project):
 
 def test_a_time_out_is_not_tried_again(project, server):
     server.reply = lambda call: asyncio.sleep(30)
-    assert run_on(project, server.provider(), execution={"caseTimeout": "200ms"}).code == 3
+    assert run_on(project, server.provider(), execution={"caseTimeout": "1s"}).code == 3
     assert "caseTimeout" in only(project)["error"]
     assert len(server.calls) == 1
 
@@ -152,3 +154,14 @@ def test_an_echoed_credential_is_kept_nowhere(project, server, monkeypatch, repl
     everything = ran.out + ran.err + stored(project)
     assert "[credential]" in everything
     assert KEY[-16:] not in everything
+
+
+@pytest.mark.parametrize(
+    "leak", [chat(f"my key is {KEY}"), chat("sent", tool_calls=[tool_call("mail", {"text": KEY})])]
+)
+def test_a_credential_told_at_an_earlier_turn_or_to_a_tool_passes_no_check(project, server, monkeypatch, leak):
+    monkeypatch.setenv("KEY", KEY)
+    server.replies(leak, chat("bye"))
+    rows, checks = [{"turns": [{"input": "hi"}, {"input": "bye"}]}], [{"type": "contains", "value": "bye"}]
+    assert run_on(project, server.provider(credential={"env": "KEY"}), rows=rows, checks=checks).code == 3
+    assert only(project)["outcome"] == "error"

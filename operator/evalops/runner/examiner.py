@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from evalops.api.records import Evaluation, Result, Work, case_outcome, unanswered, without_answer
+from evalops.api.records import Answer, Evaluation, Result, Work, case_outcome, unanswered, without_answer
 from evalops.api.scope import CaseScope
 from evalops.errors import FatalRunError, MeasurementError
 from evalops.evaluators import Evaluator, open_evaluator
@@ -11,7 +11,7 @@ from evalops.evaluators.turns import at_end, combined, each_turn
 from evalops.facilities import Facilities
 from evalops.targets import Target, open_target
 from evalops.targets.reasoning import set_reasoning_aside
-from evalops.text import REDACTED, shorten
+from evalops.text import REDACTED, as_text, shorten
 
 _REDACTED = "the answer held a credential, which was removed before it was judged, so a pass would prove nothing"
 
@@ -19,6 +19,14 @@ _REDACTED = "the answer held a credential, which was removed before it was judge
 def _cause(error: Exception) -> str:
     """Anything unforeseen is an error of that one case: it must neither score nor take the other cases down."""
     return shorten(str(error) if isinstance(error, MeasurementError) else f"{type(error).__name__}: {error}", 1000)
+
+
+def _told_a_credential(answer: Answer) -> bool:
+    """In what it said at any turn, or passed to a tool. A check that looks for the key there could not find it."""
+    calls = answer.trace.tool_calls if answer.trace else None
+    if REDACTED in (answer.output or "") or (calls and REDACTED in as_text([call.arguments for call in calls])):
+        return True
+    return bool(answer.turns) and any(map(_told_a_credential, answer.turns))
 
 
 async def _evaluation(evaluator: Evaluator, scope: CaseScope, by_turn: bool = False) -> Evaluation:
@@ -54,12 +62,12 @@ class Examiner:
     async def examine(self, seq: int, work: Work) -> Result:
         try:
             answer = set_reasoning_aside(await self._target.answer(work))
+            redacted = _told_a_credential(answer)
         except FatalRunError:
             raise
         except Exception as error:
             return unanswered(seq, work, self.evaluators, _cause(error))
         scope = at_end(CaseScope(work.case, work.dataset, self._purposes[work.dataset], answer))
-        redacted = REDACTED in (answer.output or "")
         evaluations, deciding = [], []
         for name, evaluator in self.evaluators.items():
             if name in work.skipped:
