@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import json
 import ssl
@@ -131,3 +132,13 @@ def test_a_proxys_refusal_is_told_without_its_password(project, server, monkeypa
     assert ending(ran).startswith("ProviderUnreachable")
     assert said in ending(ran)
     assert "hunter2" not in ran.out + ran.err + stored(project)
+
+
+def test_a_connection_that_the_server_closed_while_idle_is_not_used(project, server):
+    def reply(call):
+        asyncio.get_running_loop().call_later(0.01, call.request.transport.close)
+        return chat(call.prompt)
+
+    server.reply = reply
+    provider = server.provider(limits={"requestsPerMinute": 60})
+    assert run_on(project, provider, rows=echoes(2), execution=IN_ORDER).code == 0

@@ -36,6 +36,10 @@ class _Environment(ImmutableSandboxedEnvironment):
 
     intercepted_binops = frozenset({"*", "**"})
 
+    def make_globals(self, _: object) -> dict[str, Any]:
+        """Jinja's ChainMap is copied for each rendering, at over half of its cost."""
+        return dict(self.globals)
+
     def getitem(self, obj: Any, argument: Any) -> Any:
         try:
             return obj[argument]

@@ -16,8 +16,6 @@ from evalops.providers.secrecy import Redactor
 from evalops.providers.throttle import Throttle
 from evalops.providers.transport import CONNECT_SECONDS, Transport
 
-__all__ = ["Clock", "Connection", "Reading"]
-
 FAILURES_IN_A_ROW = 50  # of a kind that has nothing to do with the case
 BYTES_PER_TOKEN = 4  # until a reply gives the count
 FIRST_BACKOFF_SECONDS = 0.4

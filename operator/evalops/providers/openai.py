@@ -7,7 +7,8 @@ import msgspec
 from evalops.api.records import Usage
 from evalops.api.targets import Tool
 from evalops.errors import MeasurementError
-from evalops.providers.connection import Clock, Connection, Reading
+from evalops.providers.clock import Clock
+from evalops.providers.connection import Connection, Reading
 from evalops.providers.usage import add_cost
 from evalops.text import quote
 

@@ -1,6 +1,6 @@
 """Joins server-sent events into the reply that the server would have given whole."""
 
-import re
+import codecs
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +13,7 @@ from evalops.text import as_text, quote
 
 Json = dict[str, Any]
 
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_decode_object = msgspec.json.Decoder(Json).decode
 _ENDS = {"done", "end", "finish", "complete", "completed"}
 _TEXT_EVENTS = {"", "message", "delta", "token", "text", "chunk", "content", "text-delta", "text_delta"}
 _ANSWER_EVENTS = {"answer", "output", "response", "result", "final"}
@@ -24,8 +24,8 @@ _TEXT_FIELDS = ("delta", "token", "text", "content", "chunk", "output", "answer"
 def _events(body: bytes) -> Iterator[tuple[str, str]]:
     """Each event's name and data, as the HTML standard reads them."""
     name, data = "", []
-    for line in [*_LINE_END.split(body.decode("utf-8-sig", errors="replace")), ""]:
-        field, _, value = line.partition(":")
+    for line in [*body.removeprefix(codecs.BOM_UTF8).splitlines(), b""]:  # text would be split at U+2028 too
+        field, _, value = line.decode(errors="replace").partition(":")
         if field == "data":
             data.append(value.removeprefix(" "))
         elif field == "event":
@@ -36,9 +36,10 @@ def _events(body: bytes) -> Iterator[tuple[str, str]]:
 
 
 def _object(data: str) -> Json | None:
-    with suppress(msgspec.DecodeError, RecursionError):
-        return msgspec.json.decode(data, type=dict[str, Any]) if data.lstrip().startswith("{") else None
-    return None
+    try:
+        return _decode_object(data) if data.lstrip().startswith("{") else None
+    except (msgspec.DecodeError, RecursionError):
+        return None
 
 
 def _extended(earlier: Any, later: Any) -> Any:

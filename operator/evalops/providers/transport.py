@@ -38,6 +38,7 @@ def _options(endpoint: Endpoint) -> dict[int, Any]:
         pycurl.NOPROXY: "",
         pycurl.CONNECTTIMEOUT: CONNECT_SECONDS,
         pycurl.MAXAGE_CONN: IDLE_SECONDS,
+        pycurl.UPLOAD_BUFFERSIZE: 16 << 10,  # the least, since each call in flight has one
         pycurl.NOSIGNAL: True,
         **_trust(endpoint.ca),
     }
@@ -110,7 +111,10 @@ class Transport:
         else:
             return handle.curl.getinfo(pycurl.RESPONSE_CODE), handle.head.copy(), bytes(handle.reply)
         finally:
-            transfer.add_done_callback(lambda _: self._release(handle))  # after pycurl's own, which lets go of it
+            if streamed:  # pycurl lets go of the handle in a callback of the transfer's, which may not have run yet
+                transfer.add_done_callback(lambda _: self._release(handle))
+            else:
+                self._release(handle)
 
     def _release(self, handle: _Handle) -> None:
         handle.head.clear()

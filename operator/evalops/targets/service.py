@@ -14,7 +14,8 @@ from evalops.expressions.paths import compile_path
 from evalops.expressions.templates import compile_tree, is_template
 from evalops.facilities import Facilities
 from evalops.providers.anthropic import read_message
-from evalops.providers.connection import Clock, Connection, Reading
+from evalops.providers.clock import Clock
+from evalops.providers.connection import Connection, Reading
 from evalops.providers.openai import UNREADABLE, Reply, read_completion, unreadable
 from evalops.providers.streams import join_stream
 from evalops.providers.usage import add_cost
