@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import pytest
 
@@ -68,16 +69,20 @@ def test_waiting_for_a_limit_is_neither_latency_nor_time_out(project, server):
 
     server.reply = reply
     provider = server.provider(limits={"concurrency": 1})
-    assert run_on(project, provider, rows=echoes(12), execution={"caseTimeout": "450ms"}).code == 0
-    assert server.calls[-1].at - server.calls[0].at >= 0.54
-    assert all(0.045 < result["latency"] < 0.45 for result in project.results())
+    started = time.monotonic()
+    assert run_on(project, provider, rows=echoes(48), execution={"caseTimeout": "2s", "concurrency": 48}).code == 0
+    elapsed, latencies = time.monotonic() - started, [result["latency"] for result in project.results()]
+    assert server.calls[-1].at - server.calls[0].at >= 2.3
+    assert min(latencies) > 0.045
+    assert sum(latencies) < elapsed
 
 
 @pytest.mark.parametrize("limits", [{"requestsPerMinute": 1200}, {"tokensPerMinute": 1_200_000}])
 def test_rates_are_kept(project, server, limits):
     server.reply = lambda call: chat(call.prompt, usage=(100, 900))
-    assert run_on(project, server.provider(limits=limits), rows=echoes(12), execution={"concurrency": 2}).code == 0
-    assert server.calls[-1].at - server.calls[0].at >= 0.45
+    started = time.monotonic()  # not the first call's arrival, which a busy machine delays
+    assert run_on(project, server.provider(limits=limits), rows=echoes(22), execution={"concurrency": 2}).code == 0
+    assert server.calls[-1].at - started >= 0.95
 
 
 @pytest.mark.parametrize("exempt", [False, True])

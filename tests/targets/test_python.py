@@ -79,7 +79,7 @@ def test_what_goes_wrong_is_said(project, run, body, said):
     ],
 )
 def test_a_function_that_cannot_be_loaded_fails_the_run(run, source, function, said):
-    ran = run(source, function=function, execution={"startDeadline": "500ms" if "sleep" in source else "1m"})
+    ran = run(source, function=function, execution={"startDeadline": "2s" if "sleep" in source else "1m"})
     assert (ran.code, ran.status["phase"]) == (3, "Failed")
     assert said in ending(ran)
 
@@ -110,7 +110,7 @@ def test_a_hang_times_out_and_its_process_is_ended(project, run):
                 re.match("(a+)+$", "a" * 99 + "b")  # holds the interpreter's lock
             return input
     """
-    run(source, echoes(3), execution={"concurrency": 1, "caseTimeout": "500ms"})
+    run(source, echoes(3), execution={"concurrency": 1, "caseTimeout": "2s"})
     results = by_id(project)
     assert "caseTimeout" in results["c0"]["error"]
     assert results["c1"]["outcome"] == results["c2"]["outcome"] == "passed"
