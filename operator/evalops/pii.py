@@ -190,7 +190,7 @@ def find_pii(text: str) -> Iterator[Sighting]:
         text = _UNPLAIN.sub(lambda found: chr(_PLAIN[ord(found[0])]), text)
     for escape, spaces in _ESCAPES if "\\" in text else ():  # in JSON, its letters would join the value after it
         text = escape.sub(spaces, text)
-    # One pass of an automaton shows which of the slower patterns could match at all.
+    # One pass of an automaton shows which of the slower patterns could match at all. A Set never gives up on a text.
     for group in sorted(_SIEVE.Match(text.encode(errors="replace")) or ()):
         for kind, pattern, confirm in _SHAPES[group]:
             position = 0

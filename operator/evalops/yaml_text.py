@@ -16,9 +16,9 @@ _TAG = "tag:yaml.org,2002:"
 _FLOAT = re.compile(r"^[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?$")
 _SURPRISING = re.compile(r"0\d+|yes|no|on|off", re.IGNORECASE)
 _HINTS = {
-    b"\t": "indent with spaces, not tabs",
-    "\N{NO-BREAK SPACE}".encode(): "it has a no-break space; type plain spaces instead",
-    b"```": "remove the code fence",
+    rb" *\t": "indent with spaces, not tabs",
+    rb"(?: *-?|[^:]*:)\xc2\xa0": "it has a no-break space; type plain spaces instead",
+    rb" *```": "remove the code fence",
 }
 _INTEGER = re.compile(r"^[-+]?(0b[01_]+|0[0-7_]*|[1-9][0-9_]*|0x[0-9a-fA-F_]+)$")
 
@@ -58,8 +58,8 @@ def documents(content: bytes | IO[bytes], name: str) -> Iterator[tuple[Any, yaml
         mark = error.problem_mark or error.context_mark
         within = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
         number = mark.line + 1 if mark else 1
-        near = [line.lstrip(b" ") for line in content.splitlines()[max(0, number - 2) : number]]
-        hint = "".join(f"; {hint}" for start, hint in _HINTS.items() if any(line.startswith(start) for line in near))
+        near = content.splitlines()[max(0, number - 2) : number]
+        hint = "".join(f"; {hint}" for start, hint in _HINTS.items() if any(re.match(start, line) for line in near))
         raise InputError(f"{name}:{number}: broken YAML: {error.problem}{within}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1

@@ -45,6 +45,7 @@ MODEL = "target: {model: {provider: llm, name: m, prompt: '%s'}}"
     [
         ("gates: [release]", "gates: [release", 31, "broken YAML"),
         ("  gates:", "\tgates:", 30, "not tabs"),
+        ("apiVersion: evalops.io/v1alpha1\nkind: Dataset", "apiVersion:\xa0v1\nkind: Dataset", 2, "no-break space"),
         ("expected: a", "expected: no", 8, "does not read no as text"),
         ("{type: equals}", "{type: contains, value: [0123], match: none}", 15, "does not read 0123 as text"),
         ("gates: [release]", "gate: [release]", 30, "spec.gate: unknown field; did you mean gates?"),

@@ -158,6 +158,13 @@ def test_a_failure_is_fixed_only_if_something_tested_it_again(project, check, ow
     assert f"1 {standing}" in project.cli("dataset", "failures", "candidate").out
 
 
+def test_nothing_is_promoted_into_a_file_that_a_line_would_break(project):
+    file = project.write("promoted.jsonl", '[{"input": "kept"}]')
+    project.run(evaluation([{"input": "q", "output": "no"}], [FINE]))
+    assert "is a JSON array" in project.cli("dataset", "promote", "candidate").err
+    assert file.read_text() == '[{"input": "kept"}]'
+
+
 def test_a_request_that_crashed_is_promoted_and_other_errors_are_counted(project):
     crashed = span(1, 1, {"input.value": "boom"}, status={"code": 2})
     receive(project, crashed, span(2, 1, {"evalops.risk": "high"}, status={"code": 2}), tool(3, 2, "orphan", ago=700))

@@ -1,5 +1,6 @@
 """`evalops dataset promote` and `evalops dataset failures`."""
 
+import codecs
 import io
 import sys
 from collections import Counter
@@ -29,6 +30,8 @@ def _known(content: bytes, path: Path) -> set[str]:
 
     if b"\0" in content[:4]:
         raise InputError(f"{path} is not in UTF-8, so nothing can be added to it; save it as UTF-8")
+    if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
+        raise InputError(f"{path} is a JSON array, so no line can be added to it; `evalops dataset export` converts it")
     if content.strip():
         scan(DatasetSpec(source=Source(file=path.name)), io.BytesIO(content), str(path), note)
     return known

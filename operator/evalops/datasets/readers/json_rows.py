@@ -110,6 +110,7 @@ class _Values:
         self._window = ""
         self._at = 0
         self._line = 1
+        self._last_size = 0
 
     def is_array(self) -> bool:
         return self._peek() == "["
@@ -138,7 +139,7 @@ class _Values:
         self._at = end
 
     def _extend(self) -> bool:
-        if more := self._text.read(max(_STEP, len(self._window) - self._at)):
+        if more := self._text.read(max(_STEP, self._last_size, len(self._window) - self._at)):
             self._window, self._at = self._window[self._at :] + more, 0
         return bool(more)
 
@@ -152,6 +153,8 @@ class _Values:
                 return self._window[end : end + 1]
 
     def _value(self) -> Any:
+        if len(self._window) - self._at < 1.25 * self._last_size:  # a value that is cut off must be decoded again
+            self._extend()
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._window, self._at)
@@ -165,5 +168,6 @@ class _Values:
                 raise RowError(f"line {self._line}", _explain(error, "Correct it, or export it again")) from None
             except (ValueError, RecursionError) as error:
                 raise RowError(f"line {self._line}", _explain(error, "")) from None
+            self._last_size = end - self._at
             self._move_to(end)
             return value
