@@ -1,5 +1,6 @@
 """A runner pod's process."""
 
+import gc
 import os
 import signal
 import sys
@@ -15,6 +16,8 @@ async def _run() -> int:
     from evalops.errors import InputError
     from evalops.runner.remote import run_in_pod
 
+    gc.freeze()
+    gc.enable()
     shard = int(os.environ["JOB_COMPLETION_INDEX"])
     running = asyncio.create_task(run_in_pod(os.environ["EVALOPS_GATEWAY"], Path(os.environ["EVALOPS_TOKEN"]), shard))
     loop = asyncio.get_running_loop()
@@ -38,6 +41,7 @@ async def _run() -> int:
 def main() -> None:
     # Before the imports, which take a while: process 1 ignores a signal that it has no handler for.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(STOPPED))
+    gc.disable()  # until the modules are loaded, which are never garbage
     import uvloop
 
     sys.exit(uvloop.run(_run()))

@@ -1,16 +1,15 @@
 """Runs one shard in a pod, against the gateway."""
 
 import os
-import ssl
 import sys
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-import aiohttp
 import msgspec
+import pycurl
 from tenacity import RetryCallState, retry, retry_if_exception_type, wait_random_exponential
 
 from evalops.api.dataset import WITHHELD_PURPOSES
@@ -24,7 +23,13 @@ from evalops.runner.examiner import Examiner
 from evalops.runner.shard import run_shard
 from evalops.targets.sidecar import secrets_to_redact
 
-_TIMEOUT = aiohttp.ClientTimeout(sock_connect=2, sock_read=60)
+_OPTIONS: dict[int, Any] = {
+    pycurl.CONNECTTIMEOUT: 4,
+    pycurl.LOW_SPEED_LIMIT: 1,  # a minute without a byte ends the attempt
+    pycurl.LOW_SPEED_TIME: 60,
+    pycurl.PROXY: "",  # one that the environment names is for Providers
+    pycurl.NOSIGNAL: True,
+}
 _OUR_OWN_WORDS = ("CredentialMissing", "ProviderUntrusted", "TargetNotReady", "SandboxUnavailable")
 
 
@@ -34,26 +39,39 @@ def _log_wait(state: RetryCallState) -> None:
 
 
 class GatewayLink:
-    def __init__(self, session: aiohttp.ClientSession, token: Path) -> None:
-        self._session, self._token = session, token
+    """On libcurl, as Providers are. Importing aiohttp would take nearly half of a pod's start."""
+
+    def __init__(self, connections: pycurl.AsyncCurlMulti, gateway: str, token: Path) -> None:
+        self._connections, self._gateway, self._token = connections, gateway, token
+        authority = os.environ.get("EVALOPS_GATEWAY_CA")
+        trust = {pycurl.CAINFO: None, pycurl.CAPATH: None, pycurl.CAINFO_BLOB: authority.encode()} if authority else {}
+        self._options = _OPTIONS | trust
 
     # It never gives up: the Job's deadline ends the wait.
     @retry(
-        retry=retry_if_exception_type((aiohttp.ClientError, TimeoutError, UnavailableError)),
+        retry=retry_if_exception_type((pycurl.error, UnavailableError)),
         wait=wait_random_exponential(multiplier=0.1, max=2),
         before_sleep=_log_wait,
     )
     async def open(self, path: str, body: bytes | None = None, **headers: str) -> IO[bytes]:
         """The whole reply to a GET or, with a body, a POST."""
         headers["Authorization"] = f"Bearer {self._token.read_text()}"  # the kubelet renews the file
-        async with self._session.request("GET" if body is None else "POST", path, data=body, headers=headers) as reply:
-            if reply.status != 200:
-                message = f"the gateway answered {reply.status}: {await reply.text()}"
-                raise UnavailableError(message) if reply.status >= 500 or reply.status == 429 else InputError(message)
-            file = tempfile.SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115 - the caller closes it
-            async for chunk in reply.content.iter_any():
-                file.write(chunk)
+        headers |= {"Content-Type": "application/octet-stream", "Expect": ""}
+        file = tempfile.SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115 - the caller closes it
+        request: dict[int, Any] = {
+            pycurl.URL: self._gateway + path,
+            pycurl.HTTPHEADER: [f"{name}: {value}".strip() for name, value in headers.items()],
+            pycurl.WRITEFUNCTION: file.write,
+            **({} if body is None else {pycurl.POSTFIELDS: body}),
+        }
+        curl = pycurl.Curl()
+        for option, value in (self._options | request).items():
+            curl.setopt(option, value)
+        await self._connections.add_handle(curl)
         file.seek(0)
+        if (status := curl.getinfo(pycurl.RESPONSE_CODE)) != 200:
+            message = f"the gateway answered {status}: {file.read().decode(errors='replace')}"
+            raise UnavailableError(message) if status >= 500 or status == 429 else InputError(message)
         return file
 
     async def read(self, path: str, body: bytes | None = None) -> bytes:
@@ -73,10 +91,8 @@ class GatewayLink:
 
 @asynccontextmanager
 async def open_link(gateway: str, token: Path) -> AsyncIterator[GatewayLink]:
-    authority = os.environ.get("EVALOPS_GATEWAY_CA")
-    connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=authority) if authority else True)
-    async with aiohttp.ClientSession(gateway, connector=connector, timeout=_TIMEOUT) as session:
-        yield GatewayLink(session, token)
+    async with aclosing(pycurl.AsyncCurlMulti()) as connections:
+        yield GatewayLink(connections, gateway, token)
 
 
 def _tellable(error: FatalRunError, plan: Plan) -> str:
