@@ -1,14 +1,11 @@
 """From `kubectl apply` to a final GateResult, against a bare Job of as many pods. It needs the test cluster."""
 
-import json
-import secrets
 import statistics
 import sys
 import time
 
-from tests.cluster import lifecycle
-from tests.cluster.kube import UID, Kube
-from tests.cluster.machine import locked
+from benchmarks.on_cluster import await_pass, namespaces, print_table
+from tests.cluster.kube import UID
 from tests.project import evaluation
 
 CASES, SHARDS, ROUNDS = 1000, 4, 5
@@ -21,7 +18,7 @@ def evaluate(kube, name):
     references = {"datasets": [name], "evaluators": [name], "gates": [name]}
     manifests = evaluation(rows, **references, execution={"shards": SHARDS})
     kube.apply(*(manifest | {"metadata": {"name": name}} for manifest in manifests))
-    kube.kubectl("wait", "--for=condition=Ready", f"evalrun/{name}", "--timeout=120s")
+    await_pass(kube, name)
 
 
 def bare_job(kube, name, image):
@@ -47,32 +44,16 @@ def timed(kube, step, *arguments):
     return took
 
 
-def operator_mib():
-    """The working set of the operator's container, workers included, as the kubelet reports it."""
-    system = Kube()
-    (pod,) = system.items("pods")
-    summary = system.kubectl("get", "--raw", f"/api/v1/nodes/{pod['spec']['nodeName']}/proxy/stats/summary").stdout
-    stats = next(found for found in json.loads(summary)["pods"] if found["podRef"]["uid"] == pod["metadata"]["uid"])
-    return stats["memory"]["workingSetBytes"] / 2**20
-
-
 def main():
-    with locked("cluster"):
-        image = lifecycle.up().images["runner"]
-        kube = Kube(f"bench-{secrets.token_hex(4)}")
-        kube.create_namespace()
-        try:
-            rounds = [
-                (timed(kube, evaluate, f"run-{n}"), timed(kube, bare_job, f"bare-{n}", image)) for n in range(ROUNDS)
-            ]
-            memory = operator_mib()
-        finally:
-            kube.kubectl("delete", "namespace", kube.namespace, "--wait=false")
+    with namespaces(1) as (image, kube):
+        rounds = [(timed(kube, evaluate, f"run-{n}"), timed(kube, bare_job, f"bare-{n}", image)) for n in range(ROUNDS)]
     ours, bare = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{CASES:,} cases in {SHARDS} shards, apply to verdict: {ours:.2f} s (median of {ROUNDS})")
-    print(f"A bare Job of {SHARDS} pods, apply to Complete: {bare:.2f} s")
-    print(f"Difference: {ours - bare:+.2f} s (target: at most +{ALLOWANCE_SECONDS} s)")
-    print(f"The operator afterwards: {memory:.0f} MiB")
+    print_table(
+        ["Measure", f"Seconds, median of {ROUNDS}"],
+        [f"`kubectl apply` to the verdict, {CASES:,} recorded cases in {SHARDS} shards", f"{ours:.2f}"],
+        [f"A bare Job of {SHARDS} pods of the same image, to Complete", f"{bare:.2f}"],
+        [f"The difference (target: at most +{ALLOWANCE_SECONDS})", f"{ours - bare:+.2f}"],
+    )
     sys.exit(ours - bare > ALLOWANCE_SECONDS)
 
 
