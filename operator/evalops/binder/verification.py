@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
-import zstandard
 
 from evalops import __version__
 from evalops.binder.checksums import CHECKSUMS, Seal, differences, seal_of
@@ -39,7 +38,7 @@ def verify_binder(folder: Path, digest: str | None = None) -> tuple[Subject, Sea
         raise UnsoundError(f"{CHECKSUMS} has the digest {seal.digest}, not the one given: this is another binder")
     try:
         return _recomputed(folder), seal
-    except (UnavailableError, ValueError, LookupError, msgspec.DecodeError, zstandard.ZstdError) as error:
+    except (UnavailableError, ValueError, LookupError, msgspec.DecodeError) as error:
         raise UnsoundError(f"the verdict cannot be recomputed: {error}") from None
 
 

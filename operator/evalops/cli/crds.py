@@ -10,7 +10,7 @@ from evalops.api.crds import crd_of
 from evalops.api.kinds import KINDS
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 

@@ -7,7 +7,7 @@ import msgspec
 
 from evalops.analysis.reasons import Reasons
 from evalops.api.plan import Plan
-from evalops.api.records import Answer, Evaluation, Result
+from evalops.api.records import OUTCOME_RANK, Answer, Evaluation, Result
 from evalops.api.scope import CaseScope
 from evalops.reports.replay import steps_of
 from evalops.reports.survey import Survey
@@ -83,6 +83,7 @@ class Cards:
 def detail(result: Result) -> Card:
     case, answer, cut = result.case, result.answer or _NO_ANSWER, _Scissors()
     steps = steps_of(case, result.answer)
+    failures_first = sorted(result.evaluations, key=lambda each: -OUTCOME_RANK[each.outcome])
     card = {
         "outcome": result.outcome,
         "dataset": result.dataset,
@@ -94,7 +95,7 @@ def detail(result: Result) -> Card:
         "expected": cut(case.expected),
         "output": cut(answer.output),
         "error": cut(result.error),
-        "evaluations": [_evaluation(each, cut) for each in result.evaluations],
+        "evaluations": [_evaluation(each, cut) for each in failures_first],
         "context": cut(case.context or None),
         "metadata": cut(case.metadata or None),
         "latency": answer.latency,

@@ -47,9 +47,7 @@ class Diff:
 
 def diff_of(before: RunEvidence, now: RunEvidence) -> Diff:
     earlier, plan = before.started_plan(), now.started_plan()
-    contrast = Contrast(
-        tabulate(plan, now.results(plan, NOT_RUN), named=True), tabulate(earlier, before.results(earlier, NOT_RUN))
-    )
+    contrast = Contrast(tabulate(plan, now.results(plan, NOT_RUN)), tabulate(earlier, before.results(earlier, NOT_RUN)))
     keys = contrast.paired.now.keys
     return Diff(
         plan.run.name,

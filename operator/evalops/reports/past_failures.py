@@ -40,7 +40,7 @@ def _promoted(evidence: Evidence, plan: Plan) -> Promoted:
 
 
 def _fixed_in(evidence: Evidence, plan: Plan, sought: set[Key]) -> Iterator[Key]:
-    """Cases that failed before are run first, so where they all still fail, this reads little of the run."""
+    """It stops reading once each has a trial that did not pass."""
     found, undecided = Promoted(), set(sought)
     for result in evidence.run(plan.run.uid).results(plan, "not run"):
         if (key := (result.dataset, result.case.id)) in undecided:
