@@ -52,7 +52,7 @@ TRAFFIC = (
     Traffic("usual", 15),
     Traffic("usual, ten times as much", 150),
     Traffic("as JSON", 30, kind=JSON),
-    Traffic("4 spans a request", 40, spans=4),
+    Traffic("4 spans a request, each waiting for others to share its write", 40, spans=4),
     Traffic("5,120 spans a request", 3, spans=5120),
     Traffic("ten times the text", 15, words=1600),
     Traffic("Chinese, escaped", 15, vocabulary=CHINESE),
