@@ -34,9 +34,9 @@ def _calibrator(judge: Evaluator, user: Loaded[EvalRun], catalog: Catalog, evide
 def judges_in_use(manifests: Manifests, catalog: Catalog, evidence: Evidence) -> Iterator[UsedJudge]:
     """Those with a `calibration`. Raises InputError for one that could not be calibrated."""
     runs = [run for run in manifests.of(EvalRun) if not run.resource.spec.cancel]
-    for loaded in manifests.of(Evaluator):
+    for loaded in (each for each in manifests.of(Evaluator) if needs_calibration(each.resource)):
         users = [run for run in runs if loaded.resource.name in map(name_of, run.resource.spec.evaluators)]
-        if not users or not needs_calibration(loaded.resource):
+        if not users:
             continue
         try:
             calibrator = _calibrator(loaded.resource, users[0], catalog, evidence)

@@ -20,6 +20,8 @@ def in_running_order(runs: list[Loaded[EvalRun]]) -> list[Loaded[EvalRun]]:
     by_name = {loaded.resource.name: loaded for loaded in runs}
     order: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter(dict.fromkeys(by_name, ()))
     for run in (loaded.resource for loaded in runs):
+        if not (run.spec.baseline or (run.spec.target.recorded and run.spec.target.recorded.run)):
+            continue
         for other in (loaded.resource for loaded in runs if loaded.resource is not run):
             if _builds_on(run, other) or (_selects(run, other) and not _selects(other, run)):
                 order.add(run.name, other.name)

@@ -19,7 +19,8 @@ from evalops.cli.ordering import in_running_order
 from evalops.datasets.limits import MAX_ROWS
 from evalops.errors import InputError
 from evalops.gates.review import review
-from evalops.manifests.load import Loaded, Manifests, load_manifests
+from evalops.manifests.documents import Document
+from evalops.manifests.load import Loaded, load_manifests
 from evalops.manifests.overrides import parse_overrides
 from evalops.store.evidence import Evidence
 from evalops.text import plural, printable, quote
@@ -42,14 +43,16 @@ def validate(
             for field, value in msgspec.to_builtins(next(evidence.cases(status.digest))).items():
                 print(f"  {field}: {printable(quote(value, 100))}")
         list(judges_in_use(manifests, catalog, evidence))
-        runs = in_running_order(manifests.of(EvalRun))
-        if problems := [problem for run in runs for problem in _unmeetable(run, manifests, catalog, evidence)]:
+        runs, gates = in_running_order(manifests.of(EvalRun)), {g.resource.name: g.document for g in manifests.of(Gate)}
+        if problems := [problem for run in runs for problem in _unmeetable(run, gates, catalog, evidence)]:
             raise InputError("\n".join(problems))
     print(f"{plural(len(manifests.objects), 'object')}: valid")
 
 
-def _unmeetable(run: Loaded[EvalRun], manifests: Manifests, catalog: Catalog, evidence: Evidence) -> Iterator[str]:
-    inputs, documents = catalog.inputs_of(run), {gate.resource.name: gate.document for gate in manifests.of(Gate)}
+def _unmeetable(
+    run: Loaded[EvalRun], gates: dict[str, Document], catalog: Catalog, evidence: Evidence
+) -> Iterator[str]:
+    inputs = catalog.inputs_of(run)
     sizes = {
         dataset.name: len({hash(case.id) for case in evidence.cases(dataset.digest) if case.state == "approved"})
         for dataset in (inputs.datasets if inputs.gates else ())
@@ -59,7 +62,7 @@ def _unmeetable(run: Loaded[EvalRun], manifests: Manifests, catalog: Catalog, ev
         seen = list(map(name_of, gate.spec.requires.datasets)) or list(sizes)
         problems = review(gate.spec, run.resource.spec, inputs.evaluators, sum(sizes.get(name, 0) for name in seen))
         for problem in (*problems, *_absent_fields(gate.spec, inputs, evidence)):
-            yield f"{documents[gate.name].explain(problem)} (in EvalRun {run.resource.name})"
+            yield f"{gates[gate.name].explain(problem)} (in EvalRun {run.resource.name})"
 
 
 def _absent_fields(gate: GateSpec, inputs: Inputs, evidence: Evidence) -> Iterator[Problem]:
