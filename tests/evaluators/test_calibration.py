@@ -268,6 +268,8 @@ def test_an_approval_names_the_check_that_rests_on_the_judge(project, server):
     decisions = [heard.decide([approval(rules=[rule.name])]).name for rule in verdict.rules]
     assert [rule.name for rule in verdict.rules] == ["no-critical-failure", "no-critical-failure-2"]
     assert decisions == ["noGo", "conditionalGo"]
+    for form in ("html", "markdown", "junit", "json"):
+        assert "no-critical-failure-2" in project.cli("report", "candidate", "--format", form).out
 
 
 def test_a_baseline_that_an_uncalibrated_judge_scored_is_no_measure(project, server):

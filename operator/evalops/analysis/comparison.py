@@ -90,9 +90,8 @@ class Contrast:
     def _drop(self) -> Estimate:
         _, worst, span, binary = differences("passRate", self.paired)
         high = upper_end(Values(worst, worst, span, binary)).high
-        opposite = -worst
-        low = -upper_end(Values(opposite, opposite, span, binary)).high
-        return Estimate(value=float(worst.mean()), low=low, high=high)
+        value, opposite = float(worst.mean()), np.negative(worst, out=worst)
+        return Estimate(value=value, low=-upper_end(Values(opposite, opposite, span, binary)).high, high=high)
 
     def _grade(self, drop: Estimate) -> Grade:
         if self.critical.any():

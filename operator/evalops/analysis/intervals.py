@@ -53,14 +53,16 @@ def wilson_lower(rate: float, cases: int, variance: float | None = None) -> floa
 
 def rate_lower(rates: Floats) -> float:
     """The lower end for the mean of the cases' rates. It never rises when one of them falls."""
-    rate, cases = float(rates.mean()), len(rates)
-    effective = wilson_lower(rate, cases, float(rates.var()))
-    # Any closer to the rate, a failure could narrow the interval by more than it lowers the rate.
-    return max(wilson_lower(rate, cases), min(effective, rate - Z * Z / cases / 2))
+    return _lower_end(float(rates.mean()), len(rates), float(rates.var()))
 
 
 def rate_upper(rates: Floats) -> float:
-    return 1 - rate_lower(1 - rates)
+    return 1 - _lower_end(1 - float(rates.mean()), len(rates), float(rates.var()))
+
+
+def _lower_end(rate: float, cases: int, variance: float) -> float:
+    # Any closer to the rate, a failure could narrow the interval by more than it lowers the rate.
+    return max(wilson_lower(rate, cases), min(wilson_lower(rate, cases, variance), rate - Z * Z / cases / 2))
 
 
 @lru_cache(maxsize=4096)  # small slices have the same counts again and again

@@ -94,9 +94,14 @@ class Sample:
         if self.cases < len(rows):
             self.trials = np.diff(self.starts, append=np.int32(len(rows)))
 
-    @cached_property
+    @property
     def keys(self) -> NDArray[np.uint64]:
         return self.view.table.keys[self.rows[self.starts]]
+
+    @cached_property
+    def _searched_keys(self) -> NDArray[np.uint64]:
+        """Kept, since a baseline is searched once for each slice."""
+        return self.keys
 
     def totals(self, limits: Limits) -> Limits:
         """From rows to cases."""
@@ -135,12 +140,13 @@ class Sample:
 
     def find(self, other: "Sample") -> tuple[Mask, Rows]:
         """Which of the other's cases this sample has too, and their places in it."""
-        if np.array_equal(self.keys, other.keys):
+        wanted = other.keys
+        if self.cases == other.cases and np.array_equal(self.keys, wanted):
             return np.ones(other.cases, np.bool_), np.arange(other.cases, dtype=np.int32)
         if not self.cases:
             return np.zeros(other.cases, np.bool_), np.zeros(0, np.intp)
-        places = np.searchsorted(self.keys, other.keys).clip(max=self.cases - 1)
-        found = self.keys[places] == other.keys
+        places = np.searchsorted(self._searched_keys, wanted).clip(max=self.cases - 1)
+        found = self._searched_keys[places] == wanted
         return found, places[found]
 
     def only(self, places: Rows) -> "Sample":

@@ -16,7 +16,9 @@ MAX_OBJECTS = 500
 _OPENING = re.compile(r'\{\s*+"')
 _CLOSING_TAG = re.compile(r"</[A-Za-z-]{1,20}-([0-9a-f]{16})>")
 _CODE_POINT = re.compile(r"(?<!\\)\\++u([0-9a-fA-F]{4})")
-_NOISE = re.compile(r"\\++[nrtbf]?|[^\w\\]++|_")
+_ESCAPE = re.compile(r"\\++[nrtbf]?")
+_ASCII_NOISE = bytes(code for code in range(128) if not chr(code).isalnum())
+_NOISE = re.compile(r"\W+")
 _SYNONYMS = {"pass", "verdict", "result", "outcome", "grade", "decision", "choice"}
 
 
@@ -94,7 +96,10 @@ def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
 
 def _letters(text: str) -> str:
     """What is left of a text however it is spaced, quoted or escaped."""
-    return _NOISE.sub("", _CODE_POINT.sub(lambda escape: chr(int(escape[1], 16)), text)).casefold()
+    if "\\" in text:
+        text = _ESCAPE.sub("", _CODE_POINT.sub(lambda escape: chr(int(escape[1], 16)), text))
+    # As bytes first, since a pattern would cut a long answer into a string for each word.
+    return _NOISE.sub("", text.encode(errors="ignore").translate(None, _ASCII_NOISE).decode()).casefold()
 
 
 class _Sources:
