@@ -209,6 +209,13 @@ def test_a_commented_row_is_left_out_wherever_a_buffer_ends():
         assert [case["input"][:3] for case in cases(text, "cases.json")] == ["xxx", "new"]
 
 
+@pytest.mark.parametrize("fence", ["```", "```json", "```json "])
+def test_a_row_on_the_line_of_a_fence_is_never_lost(fence):
+    text = fence + '{"input": "a"}\n{"input": "b"}\n```'
+    assert [case["input"] for case in cases(text, "cases.json")] == ["a", "b"]
+    assert "line 1: this is not JSON" in refusal(text, "cases.jsonl")
+
+
 def test_nan_from_pandas_is_no_value():
     assert without_ids('{"input": "q", "expected": NaN}\n') == [{"input": "q"}]
 

@@ -158,11 +158,12 @@ def test_a_failure_is_fixed_only_if_something_tested_it_again(project, check, ow
     assert f"1 {standing}" in project.cli("dataset", "failures", "candidate").out
 
 
-def test_nothing_is_promoted_into_a_file_that_a_line_would_break(project):
-    file = project.write("promoted.jsonl", '[{"input": "kept"}]')
+@pytest.mark.parametrize("start", ["", "\ufeff", "// refunds\n", "```json\n"])
+def test_nothing_is_promoted_into_a_file_that_a_line_would_break(project, start):
+    file = project.write("promoted.jsonl", content := start + '[{"input": "kept"}]')
     project.run(evaluation([{"input": "q", "output": "no"}], [FINE]))
     assert "is a JSON array" in project.cli("dataset", "promote", "candidate").err
-    assert file.read_text() == '[{"input": "kept"}]'
+    assert file.read_text("utf-8") == content
 
 
 def test_a_request_that_crashed_is_promoted_and_other_errors_are_counted(project):

@@ -1,6 +1,5 @@
 """`evalops dataset promote` and `evalops dataset failures`."""
 
-import codecs
 import io
 import sys
 from collections import Counter
@@ -13,6 +12,7 @@ import typer
 from evalops.api.dataset import DatasetSpec, Source
 from evalops.cli.options import DEFAULT_STORE, NamespaceOption, RunName, StoreOption, open_evidence
 from evalops.datasets.ingest import scan
+from evalops.datasets.readers.json_rows import holds_array
 from evalops.datasets.values import canonical
 from evalops.errors import InputError
 from evalops.store.evidence import decode_case
@@ -30,10 +30,10 @@ def _known(content: bytes, path: Path) -> set[str]:
 
     if b"\0" in content[:4]:
         raise InputError(f"{path} is not in UTF-8, so nothing can be added to it; save it as UTF-8")
-    if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
-        raise InputError(f"{path} is a JSON array, so no line can be added to it; `evalops dataset export` converts it")
     if content.strip():
         scan(DatasetSpec(source=Source(file=path.name)), io.BytesIO(content), str(path), note)
+    if holds_array(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace")):
+        raise InputError(f"{path} is a JSON array, so no line can be added to it; `evalops dataset export` converts it")
     return known
 
 

@@ -13,8 +13,8 @@ from evalops.datasets import limits
 from evalops.datasets.readers.rows import Reading, RowError, Rows, has_too_many, unwrapped
 from evalops.text import quote
 
-# Between rows, a comment or a Markdown code fence can only mean that it is no row.
-_GAP = re.compile(r"\s*+(?:(?://|#|```).*\s*+)*+")
+# Between rows, a comment or a Markdown code fence can only mean that it is no row. What follows a fence may be one.
+_GAP = re.compile(r"\s*+(?:(?://.*|#.*|```+\w*)\s*+)*+")
 _STEP = 1 << 16
 
 
@@ -27,8 +27,12 @@ def _constant(name: str) -> None:
 _DECODER = json.JSONDecoder(parse_constant=_constant)
 
 
+def holds_array(text: IO[str]) -> bool:
+    return _Values(text).is_array()
+
+
 def read(reading: Reading) -> Rows:
-    is_array = _Values(reading.unicode_text()).is_array()
+    is_array = holds_array(reading.unicode_text())
     if not is_array and has_too_many(b"\n", reading.file):
         raise ValueError(limits.TOO_MANY)
     if not is_array and reading.format == "jsonl":
