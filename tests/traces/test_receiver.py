@@ -126,6 +126,13 @@ def test_the_quick_scan_misses_nothing_and_ordinary_text_is_kept():
     assert Redactor().value(ordinary) == ordinary
 
 
+@pytest.mark.parametrize("key", ["密码（password）", "user[password]", "Login (email)", "password *", "__token__"])
+def test_a_name_before_punctuation_is_hidden_in_json_text_as_in_an_object(key):
+    hidden = {key: "[redacted]"}
+    assert Redactor().value({key: "hush"}) == hidden
+    assert json.loads(Redactor().value(json.dumps({key: "hush"}, ensure_ascii=False))) == hidden
+
+
 def test_a_trace_is_sampled_whole_however_its_spans_arrive(url, store, namespace):
     risks = {trace: ("low", "medium", "critical")[trace % 3] for trace in range(1, 901)}
     # A low root must not lose a trace that an earlier span made critical.

@@ -69,7 +69,8 @@ class Redactor:
         # Almost all text has nothing to hide, and one pass of an automaton shows that.
         named = rf"""(?i:{hinted})(?: ?[\\"'.:=>]| [\w:]+=)"""
         self._may_name = re2.compile(named.encode()).search
-        self._may_hide = re2.compile(f"{pii.HINT}|{_ESCAPED}|{named}".encode()).search
+        key = f'(?i:{hinted})[^0-9A-Za-z]+"'  # of JSON, as in "user[password]"
+        self._may_hide = re2.compile(f"{pii.HINT}|{_ESCAPED}|{named}|{key}".encode()).search
         # In a query string, a log line, Python's repr, or JSON that was cut off.
         self._assignment = re.compile(
             rf"""(?<![a-z])(?:(?:{_TO_LINE_END}):[ \t]*+(?!\\*+["']|[\[{{(](?!redacted))(?P<line>[^\r\n]++)"""
