@@ -346,6 +346,7 @@ def test_cases_with_like_labels_are_kept_and_sliced_by_their_own_values():
         "has(case.metadata.n) && case.metadata.n == 1": 4,
         "!has(case.metadata.n)": 2,
         "case.metadata.size() == 2": 2,
+        "case.metadata.size // of columns\n() == 2": 2,
     }
     assert {where: ruling(given, {"min": 1, "where": where}).cases for where in kept} == kept
     slices = ruling(given, {"min": 1, "by": "metadata.n"}).slices

@@ -20,7 +20,8 @@ from evalops.text import quote
 
 MAX_SLICES = 10_000
 
-_LABELS = re.compile(r"\bcase\.(?:risk|scenario|tags|dataset|purpose|metadata\.(\w+)\b(?!\s*\())\b")
+# A name before a bracket is a method and no column, and a comment may stand between the two.
+_LABELS = re.compile(r"\bcase\.(?:risk|scenario|tags|dataset|purpose|metadata\.(\w+)\b(?!\s*(?:\(|//)))\b")
 
 
 def _columns_of(case: Case, names: list[str]) -> bytes:
