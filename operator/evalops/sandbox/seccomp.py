@@ -1,6 +1,5 @@
 """Which system calls a job may make: an allow-list, compiled to classic BPF."""
 
-import _socket as socket
 import contextlib
 import ctypes
 import errno
@@ -8,6 +7,7 @@ import fcntl
 import mmap
 import os
 import signal
+import socket
 import struct
 
 from evalops.sandbox.kernel import prepared

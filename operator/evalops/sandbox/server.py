@@ -1,6 +1,5 @@
 """Keeps one worker a slot alive. The socket's backlog is the queue."""
 
-import _socket as socket  # the module round it is slow to load, and so are its classes in a job
 import contextlib
 import gc
 import importlib
@@ -8,6 +7,7 @@ import json
 import math
 import os
 import signal
+import socket
 import sys
 import time
 from pathlib import Path
@@ -113,7 +113,7 @@ def _warm_up(readable: list[Path]) -> None:
 
 
 def _listen(path: Path) -> socket.socket:
-    with contextlib.closing(socket.socket(socket.AF_UNIX)) as probe:
+    with socket.socket(socket.AF_UNIX) as probe:
         if probe.connect_ex(str(path)) == 0:
             raise FileExistsError("another server listens there")
     if path.is_socket():

@@ -7,12 +7,12 @@ After a fork, each page that either process writes to is copied, and Python writ
 most of what a job costs, so the usual path keeps to plain calls on values that were made beforehand.
 """
 
-import _socket as socket
 import mmap
 import os
 import resource
 import select
 import signal
+import socket
 import struct
 import time
 from math import ceil
@@ -83,7 +83,7 @@ class Worker:
 
     def serve(self, listener: socket.socket) -> None:
         while not self.spent:
-            client = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, listener._accept()[0])  # type: ignore[attr-defined]
+            client = listener.accept()[0]
             try:
                 for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
                     client.setsockopt(socket.SOL_SOCKET, option, _TRANSFER_TIME)
