@@ -1,7 +1,8 @@
 """`evalops validate`."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import msgspec
 
@@ -44,20 +45,28 @@ def validate(
                 print(f"  {field}: {printable(quote(value, 100))}")
         list(judges_in_use(manifests, catalog, evidence))
         runs, gates = in_running_order(manifests.of(EvalRun)), {g.resource.name: g.document for g in manifests.of(Gate)}
-        if problems := [problem for run in runs for problem in _unmeetable(run, gates, catalog, evidence)]:
+        size_of = cache(partial(_size, evidence))  # runs share their datasets
+        if problems := [problem for run in runs for problem in _unmeetable(run, gates, catalog, evidence, size_of)]:
             raise InputError("\n".join(problems))
     print(f"{plural(len(manifests.objects), 'object')}: valid")
 
 
+def _size(evidence: Evidence, digest: str) -> int:
+    return len({hash(case.id) for case in evidence.cases(digest) if case.state == "approved"})
+
+
 def _unmeetable(
-    run: Loaded[EvalRun], gates: dict[str, Document], catalog: Catalog, evidence: Evidence
+    run: Loaded[EvalRun],
+    gates: dict[str, Document],
+    catalog: Catalog,
+    evidence: Evidence,
+    size_of: Callable[[str], int],
 ) -> Iterator[str]:
     inputs = catalog.inputs_of(run)
     sizes = {
-        dataset.name: len({hash(case.id) for case in evidence.cases(dataset.digest) if case.state == "approved"})
+        dataset.name: MAX_ROWS if dataset.traces else size_of(dataset.digest)
         for dataset in (inputs.datasets if inputs.gates else ())
-        if not dataset.traces
-    } | {dataset.name: MAX_ROWS for dataset in inputs.datasets if dataset.traces}
+    }
     for gate in inputs.gates:
         seen = list(map(name_of, gate.spec.requires.datasets)) or list(sizes)
         problems = review(gate.spec, run.resource.spec, inputs.evaluators, sum(sizes.get(name, 0) for name in seen))
