@@ -1,12 +1,25 @@
 import asyncio
 import gzip
 import json
+import select
+import socket
+import socketserver
 import ssl
 import subprocess
+import sys
+import threading
+from base64 import b64encode
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
+import pycurl
 import pytest
 from aiohttp import web
 
+from evalops.api.provider import ProviderSpec
+from evalops.providers.endpoint import Endpoint
+from evalops.providers.transport import _route
 from tests.project import evaluation, manifest
 from tests.scripted_server import ScriptedServer, chat, events
 from tests.targets.live import HELLO, echoes, ending, model, only, run_on, service, stored
@@ -142,3 +155,89 @@ def test_a_connection_that_the_server_closed_while_idle_is_not_used(project, ser
     server.reply = reply
     provider = server.provider(limits={"requestsPerMinute": 60})
     assert run_on(project, provider, rows=echoes(2), execution=IN_ORDER).code == 0
+
+
+def test_a_reply_that_breaks_off_in_its_headers_is_tried_again(project, server):
+    def cut_short(call):
+        call.request.transport.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n")
+        call.request.transport.close()
+        return web.Response()
+
+    server.replies(cut_short, chat("hello"))
+    assert (run_on(project, server.provider()).code, len(server.calls)) == (0, 2)
+
+
+def test_calls_share_one_look_up_of_the_name(project, server, monkeypatch):
+    asked, look_up = [], socket.getaddrinfo
+
+    def on_loopback(host, *arguments, **options):
+        asked.append(host)
+        return look_up("127.0.0.1", *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", on_loopback)
+    monkeypatch.setattr("evalops.providers.addresses.FRESH_SECONDS", 3600)
+    monkeypatch.setenv("no_proxy", "*")
+    provider = server.provider(url=server.url.replace("127.0.0.1", "LLM.invalid"))
+    assert run_on(project, provider, rows=echoes(40)).code == 0
+    assert asked == ["llm.invalid"]
+    assert server.calls[0].request.host.startswith("llm.invalid:")
+
+
+def test_more_calls_at_once_than_the_shell_allows_files(project, server):
+    everyone = asyncio.Event()
+
+    async def reply(call):
+        if len(server.calls) == 100:
+            everyone.set()
+        await everyone.wait()
+        return chat(call.prompt)
+
+    server.reply = reply
+    execution = {"concurrency": 100, "retries": 0}
+    project.write("eval.yaml", [server.provider(), *evaluation(echoes(100), target=model(), execution=execution)])
+    command = ["sh", "-c", 'ulimit -Sn 64 && exec "$0" run eval.yaml', Path(sys.executable).with_name("evalops")]
+    ran = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=False)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+
+
+@pytest.fixture
+def tunnel():
+    """A proxy's URL, and the head of each CONNECT that it got."""
+    heads = []
+
+    class Tunnel(socketserver.StreamRequestHandler):
+        def handle(self):
+            heads.append(b"".join(iter(self.rfile.readline, b"\r\n")).decode())
+            port = int(heads[-1].split()[1].rpartition(":")[2])
+            with socket.create_connection(("127.0.0.1", port)) as onward, suppress(OSError):
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                other = {onward: self.request, self.request: onward}
+                while data := (ready := select.select(list(other), [], [])[0][0]).recv(1 << 16):
+                    other[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        threading.Thread(target=partial(proxy.serve_forever, 0.01)).start()
+        yield f"http://127.0.0.1:{proxy.server_address[1]}", heads
+        proxy.shutdown()
+
+
+def test_https_through_a_proxy_whose_password_has_an_at_sign(project, tmp_path, monkeypatch, tunnel):
+    (tls, ca, _), (proxy, heads) = signed_for(tmp_path, "127.0.0.1"), tunnel
+    monkeypatch.setenv("https_proxy", proxy.replace("//", "//me@corp:p@ss@"))
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("SSL_CERT_FILE", str(ca))
+    monkeypatch.setenv("KEY", "the-key")
+    with ScriptedServer(tls) as server:
+        assert run_on(project, server.provider(credential={"env": "KEY"})).code == 0
+    (head,), (call,) = heads, server.calls
+    assert f"Proxy-Authorization: Basic {b64encode(b'me@corp:p@ss').decode()}" in head
+    assert "the-key" not in head
+    assert "Proxy-Authorization" not in call.request.headers
+
+
+@pytest.mark.parametrize(("proxy", "port"), [("proxy", 80), ("http://proxy:80/", 80), ("https://proxy", 443)])
+def test_a_proxy_has_its_schemes_port(monkeypatch, proxy, port):
+    monkeypatch.setenv("https_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "")
+    _, options = _route(Endpoint("", ProviderSpec(protocol="http", url="https://llm.invalid")))
+    assert options[pycurl.PROXYPORT] == port

@@ -2,11 +2,18 @@
 
 import asyncio
 import math
+import os
+import resource
 import ssl
+import tempfile
+from contextlib import ExitStack, suppress
+from time import monotonic
 from typing import Any
 
 import pycurl
+from yarl import URL
 
+from evalops.providers.addresses import Addresses
 from evalops.providers.endpoint import Endpoint
 from evalops.providers.faults import CallError
 
@@ -15,15 +22,38 @@ MAX_STREAM_BYTES = 64 << 20  # each token comes in an envelope
 CONNECT_SECONDS = 10
 IDLE_SECONDS = 15  # for which a connection is kept
 CLOSING_SECONDS = 0.02  # for a finished stream to end, so that its connection can be used again
+OPEN_FILES = 10_240  # the most that macOS allows. Each call in flight takes one, and a shell may allow only 256.
 
 
-def _trust(ca: str | None) -> dict[int, Any]:
+def _trust(ca: str | None, stack: ExitStack) -> dict[int, Any]:
     """The system's authorities are where Python finds them, since a wheel's libcurl was built on another system."""
     system = ssl.get_default_verify_paths()
     for_proxy = {pycurl.PROXY_CAINFO: system.cafile, pycurl.PROXY_CAPATH: system.capath}
     if ca:
-        return {**for_proxy, pycurl.CAINFO: None, pycurl.CAPATH: None, pycurl.CAINFO_BLOB: ca.encode()}
+        # libcurl reads a file once, but CAINFO_BLOB for each connection: over 1 MiB for a bundle of public authorities.
+        file = stack.enter_context(tempfile.NamedTemporaryFile(suffix=".pem"))  # noqa: SIM115
+        file.write(ca.encode())
+        file.flush()
+        return {**for_proxy, pycurl.CAINFO: file.name, pycurl.CAPATH: None}
     return {**for_proxy, pycurl.CAINFO: system.cafile, pycurl.CAPATH: system.capath}
+
+
+def _route(endpoint: Endpoint) -> tuple[URL, dict[int, Any]]:
+    """Where connections go. libcurl would take a proxy's port to be 1080, and refuse an @ in its password."""
+    if not (proxy := endpoint.proxy()):
+        return URL(endpoint.spec.url), {pycurl.PROXY: b""}
+    try:
+        url = URL(proxy)
+        return url, {pycurl.PROXY: str(url).encode(), pycurl.PROXYPORT: url.port or 0}
+    except ValueError:
+        return URL(), {pycurl.PROXY: proxy.encode()}
+
+
+def _allow_more_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < OPEN_FILES else OPEN_FILES, hard))
 
 
 def _options(endpoint: Endpoint) -> dict[int, Any]:
@@ -34,13 +64,11 @@ def _options(endpoint: Endpoint) -> dict[int, Any]:
         pycurl.ACCEPT_ENCODING: "gzip, deflate",
         pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,  # so a broken connection costs one call
         pycurl.PATH_AS_IS: True,
-        pycurl.PROXY: (endpoint.proxy() or "").encode(),
         pycurl.NOPROXY: "",
         pycurl.CONNECTTIMEOUT: CONNECT_SECONDS,
         pycurl.MAXAGE_CONN: IDLE_SECONDS,
         pycurl.UPLOAD_BUFFERSIZE: 16 << 10,  # the least, since each call in flight has one
         pycurl.NOSIGNAL: True,
-        **_trust(endpoint.ca),
     }
 
 
@@ -52,6 +80,7 @@ class _Handle:
         self.reply = bytearray()
         self.limit = 0
         self.is_sent = False
+        self.entries: list[str] | None = None
         self.stream_ended: asyncio.Event | None = None
         self.curl = pycurl.Curl()
         callbacks = {
@@ -89,19 +118,34 @@ class _Handle:
 class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._url = endpoint.spec.url
-        self._options = _options(endpoint)
+        self._files = ExitStack()
+        first_hop, route = _route(endpoint)
+        self._options = _options(endpoint) | route | _trust(endpoint.ca, self._files)
+        self._addresses = Addresses(first_hop)
         self._idle: list[_Handle] = []
         self._multi = pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, 1 << 16)  # or it closes connections whenever few calls are in flight
+        _allow_more_files()
 
     async def close(self) -> None:
+        self._addresses.close()
         await self._multi.aclose()
+        self._files.close()
 
     async def exchange(
         self, url: str, body: bytes | None, seconds: float, streamed: bool = False
     ) -> tuple[int, list[bytes], bytes]:
         """The reply's status, header lines and body. Without a body it is a GET. Raises TimeoutError or CallError."""
+        addresses = self._addresses
+        addresses.refresh()
+        if addresses.entries is None:
+            started = monotonic()
+            await addresses.wait(min(seconds, CONNECT_SECONDS))
+            seconds -= monotonic() - started
         handle = self._idle.pop() if self._idle else _Handle(self._options)
+        if addresses.entries and handle.entries is not addresses.entries:
+            handle.entries = addresses.entries
+            handle.curl.setopt(pycurl.RESOLVE, handle.entries)
         handle.prepare(url, body, seconds, streamed)
         transfer = self._multi.add_handle(handle.curl)
         try:
@@ -109,6 +153,8 @@ class Transport:
         except pycurl.error as error:
             raise self._fault(handle, seconds, *error.args) from None
         else:
+            if not handle.reply and b"".join(handle.head[-1:]).strip():  # libcurl takes that for an empty reply
+                raise CallError("the connection broke (within the reply's headers)", transient=True)
             return handle.curl.getinfo(pycurl.RESPONSE_CODE), handle.head.copy(), bytes(handle.reply)
         finally:
             if streamed:  # pycurl lets go of the handle in a callback of the transfer's, which may not have run yet
@@ -135,6 +181,8 @@ class Transport:
             return CallError(f"the connection broke ({cause})", transient=True)
         tunnel = handle.curl.getinfo(pycurl.HTTP_CONNECTCODE)
         cause = f"HTTP {tunnel}" if tunnel >= 300 else pycurl.easy_strerror(code)
+        if code == pycurl.E_COULDNT_CONNECT and (number := handle.curl.getinfo(pycurl.OS_ERRNO)):
+            cause = os.strerror(number)
         route = " through the proxy that the environment names" if self._options[pycurl.PROXY] else ""
         message = f"cannot connect to {self._url}{route} ({cause}); check that address, and that it is up"
         return CallError(message, transient=True, systemic="ProviderUnreachable")
