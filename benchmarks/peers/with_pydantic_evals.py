@@ -1,8 +1,10 @@
 """The work in pydantic-evals: `with_pydantic_evals.py URL CONCURRENCY openai|aiohttp|tuned`. It stores nothing.
 
-It starts a task and a span for each evaluator, so `tuned` puts the three checks in one. It also calls through pycurl.
+It starts a task and a span for each evaluator, so `tuned` puts the three checks in one. It also calls through pycurl
+and collects garbage as rarely as evalops does.
 """
 
+import gc
 import sys
 from dataclasses import dataclass
 
@@ -59,6 +61,8 @@ def through_aiohttp():
 async def main(cases):
     if VARIANT == "tuned":
         evaluators, (client, ask) = [ThreeChecks()], work.through_pycurl(URL)
+        gc.freeze()
+        gc.set_threshold(20_000)
     else:
         evaluators = [Contains("refund"), HasAmount(), IsJson()]
         client, ask = through_openai() if VARIANT == "openai" else through_aiohttp()
