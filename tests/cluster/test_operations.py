@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from evalops.kube.api import Api, ApiError
+from tests.certificates import certificate
 from tests.cluster import lifecycle
 from tests.cluster.evaluations import (
     COUNTING_MODEL,
@@ -20,7 +21,6 @@ from tests.cluster.evaluations import (
 )
 from tests.cluster.test_access import token_of
 from tests.project import manifest
-from tests.providers.test_settings import certificate
 
 GATEWAY = "/api/v1/namespaces/evalops-system/services/https:evalops:gateway/proxy/v1"
 OPERATOR = "--as=system:serviceaccount:evalops-system:evalops"

@@ -1,6 +1,6 @@
+from tests.certificates import certificate
 from tests.cluster.evaluations import COUNTING_MODEL, definitions, ended, model_run, provider, questions
 from tests.cluster.kube import condition
-from tests.providers.test_settings import certificate
 
 WITH_TLS = """
 import os, ssl

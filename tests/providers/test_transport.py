@@ -20,19 +20,12 @@ from aiohttp import web
 from evalops.api.provider import ProviderSpec
 from evalops.providers.endpoint import Endpoint
 from evalops.providers.transport import _route
+from tests.certificates import certificate
 from tests.project import evaluation, manifest
 from tests.scripted_server import ScriptedServer, chat, events
 from tests.targets.live import HELLO, echoes, ending, model, only, run_on, service, stored
 
 IN_ORDER = {"concurrency": 1, "retries": 0}
-
-
-def certificate(folder, name, *options):
-    key, pem = folder / f"{name}.key", folder / f"{name}.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
-    files = ["-subj", f"/CN={name}", "-keyout", key, "-out", pem]
-    subprocess.run([*command.split(), *files, *options], check=True, capture_output=True)
-    return pem, key
 
 
 def signed_for(folder, address):
