@@ -19,7 +19,7 @@ from benchmarks.gateway import plan_of, result_line
 from benchmarks.on_cluster import cpu_seconds, namespaces, operator_uid, print_table
 from evalops.api.run import EvalRun
 from evalops.kube.api import Api
-from evalops.kube.names import RUNNER_ACCOUNT, RUNNER_AUDIENCE, TOKEN_HEADER
+from evalops.kube.names import GATEWAY_AUDIENCE, READER_ACCOUNT, TOKEN_HEADER
 from evalops.lifecycle.conclude import recompute
 from evalops.lifecycle.ledger import Ledger
 from evalops.planning.pin import pin
@@ -32,7 +32,7 @@ from tests.cluster.machine import environment
 from tests.cluster.promotion import PROXY
 
 RESULTS, SHARDS, IN_A_BATCH, OBJECTS = 500_000, 1000, 500, 300
-PODS, REQUESTS, WATCHED_SECONDS = 100, 500, 8
+PODS, TOKENS, WATCHED_SECONDS = 100, 200, 8
 
 
 def _peak_bytes():
@@ -83,6 +83,7 @@ def of_a_result(folder):
         size = sum(file.stat().st_size for file in Path(folder, "team/runs", path).rglob("*.zst"))
         yield f"A result: {name}", f"{size / RESULTS:.0f} bytes, packed"
     yield "A result: as JSON", f"{len(result_line(RESULTS))} bytes"
+    yield "The plan, which each pod downloads", f"{len(msgspec.json.encode(plan.dump())):,} bytes"
 
 
 def of_an_object(name, location):
@@ -100,43 +101,42 @@ def of_an_object(name, location):
     return f"An object in {name}", f"{write:.2f} ms to write, {read:.2f} to read, {listed:.3f} in a list (wall time)"
 
 
-def token_of(api, pod):
-    namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
-    spec = {"audiences": [RUNNER_AUDIENCE], "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": name}}
-    path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{RUNNER_ACCOUNT}/token"
-    return api.call("POST", path, {"spec": spec})["status"]["token"]
-
-
 def of_a_pod(kube):
-    """A run's pods find no node, and this process calls the gateway in their stead."""
-    api, operator = Api.of_user(), operator_uid()
+    """Pods are not watched, but listed in each pass while some shard is silent. These are: they find no node."""
+    operator, counted = operator_uid(), 'evalops_reconciles_total{kind="EvalRun"'
 
-    def passes_over(name, pods):
+    def pass_over(name, pods):
         kube.apply(run(name, execution={"shards": pods, "pod": {"nodeSelector": {"disk": "none"}}}))
         kube.until(lambda: len(kube.items("pods", f"evalops.io/run={name}")) == pods, "its pods to be made")
-        counted = 'evalops_reconciles_total{kind="EvalRun"'
         passes, cpu = metric(counted), cpu_seconds(operator)
         time.sleep(WATCHED_SECONDS)
-        return (cpu_seconds(operator) - cpu) / (metric(counted) - passes)
+        cost = (cpu_seconds(operator) - cpu) / (metric(counted) - passes)
+        kube.kubectl("delete", "evalrun", name)
+        return cost
 
-    def cost_of(method, path, tokens):
-        cpu = cpu_seconds(operator)
-        replies = [api.send(method, f"{PROXY}/v1/shard/{path}", b"", {TOKEN_HEADER: each}).data for each in tokens]
-        return (cpu_seconds(operator) - cpu) / len(tokens), replies[0]
-
-    kube.apply(*definitions(questions(PODS)))
-    one = passes_over("one", 1)
-    kube.kubectl("delete", "evalrun", "one")
-    many, pods = passes_over("many", PODS), kube.items("pods", "evalops.io/run=many")
-    yield "A pass over a run whose pods are not all heard", f"{one * 1000:.0f} ms"
+    one, many = pass_over("one", 1), pass_over("many", PODS)
+    yield "A pass over a run that has a silent shard", f"{one * 1000:.0f} ms"
     yield "A pod in such a pass", f"{(many - one) / (PODS - 1) * 1e6:.0f} µs"
-    tokens = [token_of(api, pod) for pod in pods]
-    first, _ = cost_of("POST", "results", tokens)
-    later, _ = cost_of("POST", "results", tokens * (REQUESTS // PODS))
-    yield "An acknowledgement with no results", f"{later * 1e6:.0f} µs"
-    yield "A token's review, with its pod and Job", f"{(first - later) * 1000:.1f} ms, and 3 calls to the API server"
-    cpu, plan = cost_of("GET", "plan", tokens)
-    yield "A pod's download of a small plan", f"{cpu * 1e6:.0f} µs; {len(plan):,} bytes"
+
+
+def of_a_request(kube):
+    """A reader's, since only a kubelet can get a runner's token. A runner's review makes three calls."""
+    api, operator = Api.of_user(), operator_uid()
+    kube.wait("serviceaccount", READER_ACCOUNT)
+    path = f"/api/v1/namespaces/{kube.namespace}/serviceaccounts/{READER_ACCOUNT}/token"
+    asked = {"spec": {"audiences": [GATEWAY_AUDIENCE]}}
+    tokens = [api.call("POST", path, asked)["status"]["token"] for _ in range(TOKENS)]
+
+    def cost_of_asking():
+        cpu = cpu_seconds(operator)
+        for token in tokens:
+            reply = api.send("GET", f"{PROXY}/v1/namespaces/{kube.namespace}/folders/none", None, {TOKEN_HEADER: token})
+            assert reply.data == b"[]"
+        return (cpu_seconds(operator) - cpu) / TOKENS
+
+    first, later = cost_of_asking(), cost_of_asking()
+    yield "A request with a known token", f"{later * 1e6:.0f} µs"
+    yield "A token's review, in two calls to the API server", f"{(first - later) * 1000:.1f} ms"
 
 
 def main():
@@ -145,7 +145,8 @@ def main():
         stores = {"a directory": folder, "SeaweedFS on loopback": f"s3://{s3_server.BUCKET}"}
         costs = [*of_a_result(folder), *(of_an_object(*store) for store in stores.items())]
     with namespaces(1) as (_, kube):
-        costs += of_a_pod(kube)
+        kube.apply(*definitions(questions(PODS)))
+        costs += [*of_a_request(kube), *of_a_pod(kube)]
     print_table(["Unit", "Cost, in CPU time unless it says otherwise"], *costs)
 
 
