@@ -3,9 +3,9 @@
 import yaml
 
 from evalops.api.run import EvalRun
-from evalops.controller.enforcement import Claims, constrained
-from evalops.controller.jobs import run_job
-from evalops.controller.rules import rules_of
+from evalops.controller.pods.jobs import run_job
+from evalops.controller.policies.enforcement import Claims, constrained
+from evalops.controller.policies.rules import rules_of
 from evalops.controller.settings import Settings
 from tests.gates.runs import plan_of, result
 from tests.manual.objects import whole_chart

@@ -1,8 +1,8 @@
 import pytest
 
 from evalops.api.execution import Resources
-from evalops.controller.sidecars import merged_resources
-from evalops.controller.troubles import most_failures
+from evalops.controller.pods.sidecars import merged_resources
+from evalops.controller.pods.troubles import most_failures
 from evalops.errors import InputError
 
 DEFAULTS = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "2", "memory": "1Gi"}}

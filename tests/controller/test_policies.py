@@ -6,11 +6,11 @@ import pytest
 from evalops.api.execution import Execution, Resources
 from evalops.api.plan import PinnedProvider
 from evalops.api.provider import ProviderSpec
-from evalops.controller.enforcement import Claims, constrained, with_limit_ranges
-from evalops.controller.image_globs import is_allowed
-from evalops.controller.lineup import Ticket, cost_left, line_up
-from evalops.controller.network import Surroundings, network_policy
-from evalops.controller.rules import PolicyError, Rules, rules_of
+from evalops.controller.pods.network import Surroundings, network_policy
+from evalops.controller.policies.enforcement import Claims, constrained, with_limit_ranges
+from evalops.controller.policies.image_globs import is_allowed
+from evalops.controller.policies.rules import PolicyError, Rules, rules_of
+from evalops.controller.runs.lineup import Ticket, cost_left, line_up
 from evalops.lifecycle.quotas import Charge
 from tests.project import manifest
 

@@ -1,6 +1,6 @@
 import time
 
-from evalops.controller.retention import find_expirable
+from evalops.controller.policies.retention import find_expirable
 from evalops.lifecycle.history import History
 from evalops.store import open_store
 from evalops.store.evidence import LOCAL_NAMESPACE, Evidence

@@ -11,8 +11,8 @@ from evalops.api.ballots import Closing, JudgeFigures, PanelFigures
 from evalops.api.base import timestamp
 from evalops.api.run import EvalRunStatus
 from evalops.api.traces import MonitorStatus
-from evalops.controller.census import Census
 from evalops.controller.context import Sighting
+from evalops.controller.monitoring.census import Census
 from evalops.controller.queue import Key
 from evalops.lifecycle.monitors import NO_RUN, objection, observed
 from tests.gates.runs import COMPLETED, conclusion, plan_of, results

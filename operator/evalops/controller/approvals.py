@@ -3,13 +3,13 @@
 import time
 
 from evalops.api.approval import Approval
-from evalops.api.base import Status
+from evalops.api.base import Status, moment
 from evalops.api.gate_result import GateResult
 from evalops.controller.context import Context
 from evalops.controller.objects import parse, status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.errors import InputError
-from evalops.kube.api import Collection, moment
+from evalops.kube.api import Collection
 from evalops.kube.approvals import guarded_since
 from evalops.lifecycle.approvals import Hearing
 from evalops.lifecycle.conditions import Health

@@ -4,16 +4,16 @@ import asyncio
 import secrets
 import time
 
-from evalops.api.base import timestamp
+from evalops.api.base import moment, timestamp
 from evalops.api.evaluator import Evaluator
 from evalops.api.fields import name_of
 from evalops.api.judge import CalibrationStatus
 from evalops.api.run import EvalRun
-from evalops.controller import tasks
 from evalops.controller.context import Context
 from evalops.controller.queue import RESYNC_SECONDS, Key
-from evalops.controller.references import call_with_references
-from evalops.kube.api import Body, Collection, controller_of, moment, owner_reference
+from evalops.controller.workers import chores
+from evalops.controller.workers.references import call_with_references
+from evalops.kube.api import Body, Collection, controller_of, owner_reference
 from evalops.kube.names import CALIBRATION_LABEL
 from evalops.lifecycle.calibration import Attempt, Standing
 from evalops.lifecycle.conditions import Health
@@ -30,8 +30,8 @@ async def calibrate(context: Context, judge: Evaluator) -> tuple[Health, Calibra
     runs = await context.api.items(RUNS, namespace, labelSelector=f"{CALIBRATION_LABEL}={judge.name}")
     living = {run["metadata"]["uid"] for run in runs if "deletionTimestamp" not in run["metadata"]}
     named = [("Provider", method.provider), ("Dataset", name_of(method.calibration.dataset))]
-    standing = await call_with_references(context, namespace, named, tasks.calibration, judge, living)
-    if isinstance(standing, tasks.Waiting):
+    standing = await call_with_references(context, namespace, named, chores.calibration, judge, living)
+    if isinstance(standing, chores.Waiting):
         return Health("Reconciling", standing.reason, standing.message), None, POLL_SECONDS
     await _remove_others(context, judge, runs, standing)
     latest, attempt = standing.latest, standing.attempt

@@ -10,11 +10,11 @@ from evalops.api.base import Metadata, Resource, Status, timestamp
 from evalops.api.evaluator import Evaluator
 from evalops.api.run import FinalPhase
 from evalops.controller.accounts import Accounts
-from evalops.controller.figures import figures_of, spending_of
+from evalops.controller.monitoring.figures import figures_of, spending_of
 from evalops.controller.objects import status_of
 from evalops.controller.queue import Key, Queue
 from evalops.controller.settings import Settings
-from evalops.controller.workers import Workers
+from evalops.controller.workers.pool import Workers
 from evalops.errors import UnavailableError
 from evalops.gateway.runs import LiveRuns
 from evalops.kube.api import EVENTS, AsyncApi, Body, Collection

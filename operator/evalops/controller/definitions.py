@@ -4,11 +4,11 @@ from typing import Any
 
 from evalops.api.base import Resource
 from evalops.api.evaluator import Evaluator
-from evalops.controller import tasks
 from evalops.controller.calibrations import calibrate
 from evalops.controller.context import Context
 from evalops.controller.objects import status_model, status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
+from evalops.controller.workers import chores
 from evalops.errors import InputError
 from evalops.lifecycle.calibration import needs_calibration
 from evalops.lifecycle.conditions import Health
@@ -31,7 +31,7 @@ class Definitions:
         if key not in self._vetted or self._vetted[key][0] != edition:
             self._judges.pop(key, None)
             try:
-                found = await context.workers.call(key.namespace, tasks.vet, body)
+                found = await context.workers.call(key.namespace, chores.vet, body)
                 self._vetted[key] = (edition, Health("Ready", "Valid", "runs can use it"), digest_of_object(found))
                 if isinstance(found, Evaluator) and needs_calibration(found):
                     self._judges[key] = found

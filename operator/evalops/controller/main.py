@@ -16,19 +16,19 @@ from evalops.api.evaluator import Evaluator
 from evalops.api.gate import Gate
 from evalops.api.provider import Provider
 from evalops.controller.approvals import Approvals
-from evalops.controller.census import Census
 from evalops.controller.context import Context
-from evalops.controller.datasets import Datasets
+from evalops.controller.datasets.reconciler import Datasets
 from evalops.controller.definitions import Definitions
-from evalops.controller.eval_tasks import EvalTasks
-from evalops.controller.monitoring import monitoring
-from evalops.controller.policies import Policies
+from evalops.controller.monitoring.census import Census
+from evalops.controller.monitoring.routes import monitoring
+from evalops.controller.policies.reconciler import Policies
 from evalops.controller.promotion_lists import PromotionLists
 from evalops.controller.queue import Queue, Reconciler
 from evalops.controller.reviews import Reviews
-from evalops.controller.runs import Runs
+from evalops.controller.runs.reconciler import Runs
 from evalops.controller.settings import Settings
-from evalops.controller.task_inputs import TasksFirstContext
+from evalops.controller.tasks.inputs import TasksFirstContext
+from evalops.controller.tasks.reconciler import EvalTasks
 from evalops.controller.traces import receive_traces
 from evalops.controller.watches import watches
 from evalops.gateway.app import gateway

@@ -3,6 +3,7 @@
 import time
 
 from evalops.api import API_VERSION
+from evalops.api.base import moment
 from evalops.api.gate import Gate
 from evalops.api.gate_result import GateResult
 from evalops.api.promotion import LIST_NAME, Promotable, PromotionList, PromotionListStatus, Question
@@ -11,7 +12,7 @@ from evalops.controller.context import Context
 from evalops.controller.objects import status_of
 from evalops.controller.queue import RESYNC_SECONDS, Key
 from evalops.errors import InputError, UnavailableError
-from evalops.kube.api import Collection, moment
+from evalops.kube.api import Collection
 from evalops.kube.checks import Checks
 from evalops.kube.names import MANAGED
 from evalops.lifecycle.conditions import Health

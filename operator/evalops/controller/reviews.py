@@ -10,8 +10,8 @@ from evalops.api.review import Review
 from evalops.api.run import EvalRun, FinalPhase
 from evalops.controller.context import Context
 from evalops.controller.objects import parse, status_of
-from evalops.controller.progress import GoOn
 from evalops.controller.queue import RESYNC_SECONDS, Key
+from evalops.controller.runs.progress import GoOn
 from evalops.errors import InputError
 from evalops.kube.api import ApiError, Body, Collection, is_observed
 from evalops.kube.approvals import guarded_since
@@ -50,7 +50,7 @@ def _standing(sitting: Sitting, body: Body, since: float | None) -> Health:
 def hear(
     evidence: Evidence, uid: str, bodies: list[Body], since: float | None, now: float, stop: Ending | None
 ) -> Heard:
-    """A worker's task. `now` is from before the Reviews were listed."""
+    """A worker's chore. `now` is from before the Reviews were listed."""
     run = evidence.run(uid)
     sitting = Sitting(run, run.started_plan())
     standings = [_standing(sitting, body, since) for body in bodies]

@@ -8,10 +8,10 @@ from evalops.api.gate_result import GateResult
 from evalops.api.kinds import KINDS
 from evalops.api.promotion import LIST_NAME
 from evalops.controller.context import Context, Sighting
-from evalops.controller.gate_results import IMAGE_TARGETS
 from evalops.controller.queue import Key
+from evalops.controller.runs.gate_results import IMAGE_TARGETS
 from evalops.controller.streams import Handler, Resource, Streams
-from evalops.controller.task_inputs import INPUT_KINDS
+from evalops.controller.tasks.inputs import INPUT_KINDS
 from evalops.kube.api import Body, controller_of
 
 

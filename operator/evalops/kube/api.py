@@ -17,7 +17,6 @@ from kubernetes.utils.quantity import parse_quantity
 
 from evalops.api import API_VERSION
 from evalops.api.base import Resource
-from evalops.api.base import moment as moment
 from evalops.errors import InputError, UnavailableError
 from evalops.text import shorten
 

@@ -8,8 +8,9 @@ import msgspec
 from pydantic import ValidationError
 
 from evalops.api.approval import Approval, ApprovalTerms
+from evalops.api.base import moment
 from evalops.api.verdict import Verdict
-from evalops.kube.api import AsyncApi, Body, Collection, moment
+from evalops.kube.api import AsyncApi, Body, Collection
 from evalops.lifecycle.approvals import Decision, Hearing, obstacle, unapproved
 from evalops.store.evidence import RunEvidence
 

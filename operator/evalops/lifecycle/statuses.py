@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
 
-from evalops.api.base import digest_of
+from evalops.api.base import digest_of, timestamp
 from evalops.api.gate_result import (
     GateResult,
     GateResultMetadata,
@@ -15,7 +15,7 @@ from evalops.api.gate_result import (
     TargetPin,
 )
 from evalops.api.plan import Conclusion, Ending, Plan
-from evalops.api.run import EvalRun, EvalRunStatus, GateState, Progress
+from evalops.api.run import EvalRun, EvalRunStatus, GateState, Progress, QueueState
 from evalops.api.verdict import FinalOutcome, Verdict
 from evalops.lifecycle.approvals import Decision, unapproved
 from evalops.lifecycle.conditions import Health, health_of
@@ -114,6 +114,12 @@ def running_status(run: EvalRun, plan: Plan, done: int, reason: str, message: st
         phase="Running",
         gates=[GateState(name=gate, outcome="pending") for gate in run.spec.gate_names()] or None,
     )
+
+
+def as_queued(running: EvalRunStatus, before: EvalRunStatus, position: int | None) -> EvalRunStatus:
+    since = before.queue.since if before.queue else timestamp()
+    queue = QueueState(since=since, position=position)
+    return running.model_copy(update={"phase": "Queued", "queue": queue, "held_seconds": before.held_seconds})
 
 
 def reviewing_status(run: EvalRun, plan: Plan, reason: str, message: str) -> EvalRunStatus:

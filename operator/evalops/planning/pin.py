@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import msgspec
 
@@ -20,7 +21,6 @@ from evalops.store.expiry import EXPIRED
 from evalops.store.lines import Spool, read_lines
 from evalops.text import shorten
 
-MAX_RESULTS = 100_000_000
 MAX_CONTAMINATED = 1000
 RECENT_RUNS = 20
 RESULTS_PER_SHARD = 250
@@ -29,7 +29,17 @@ _FAILED_BEFORE = "failed before"
 _URGENCY = ("critical", _FAILED_BEFORE, *RISKS[-2::-1])
 
 
-def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) -> Plan:
+class Ceiling(NamedTuple):
+    """On a run's results."""
+
+    results: int
+    advice: str = "lower repeats, or split the datasets"
+
+
+CEILING = Ceiling(100_000_000)
+
+
+def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False, ceiling: Ceiling = CEILING) -> Plan:
     """Blocks. A run that is pinned already keeps its plan. Raises InputError if the run can never start."""
     folder = evidence.run(run.metadata.uid)
     if plan := folder.plan():
@@ -47,8 +57,8 @@ def pin(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool = False) 
             for work in workload.work_of(scope):
                 queues[urgency_of(work)].write(encode(work) + b"\n")
                 results += 1
-            if results > MAX_RESULTS:
-                raise InputError(f"a run is limited to {MAX_RESULTS:,} results; lower repeats, or split the datasets")
+            if results > ceiling.results:
+                raise InputError(f"a run is limited to {ceiling.results:,} results; {ceiling.advice}")
         if not results:
             hint = "select keeps none" if run.spec.select else "no case of its datasets has the state approved"
             raise InputError(f"the run has no cases: {hint}")
