@@ -1,0 +1,1 @@
+"""Datasets, and where their rows come from."""

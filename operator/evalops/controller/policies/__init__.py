@@ -1,0 +1,1 @@
+"""EvalPolicies, and what they demand."""

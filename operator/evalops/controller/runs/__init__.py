@@ -1,0 +1,1 @@
+"""EvalRuns, from their pinning to their GateResults."""
