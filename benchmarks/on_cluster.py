@@ -63,8 +63,8 @@ def namespaces(count):
                 kube.create_namespace()
             yield image, *spaces
         finally:
-            for kube in spaces:
-                kube.kubectl("delete", "namespace", kube.namespace, "--wait=false", "--ignore-not-found")
+            # To the end, since the next benchmark needs a quiet machine.
+            Kube().kubectl("delete", "namespace", *(kube.namespace for kube in spaces), "--ignore-not-found")
 
 
 def pushed(kube, name, rows):

@@ -34,6 +34,10 @@ class HeldStore(DirectoryStore):
         return super().put(key, content)
 
 
+def alone():
+    return False
+
+
 def batch(seq):
     return compress(msgspec.json.encode(RESULTS[seq]) + b"\n")
 
@@ -51,7 +55,7 @@ def test_batches_that_arrive_during_a_write_share_the_next_and_hold_up_no_other_
 
     async def scenario():
         turns = asyncio.Semaphore(2)
-        large, small = (Intake(Ledger(evidence.run(name), PLAN), turns) for name in ("large", "small"))
+        large, small = (Intake(Ledger(evidence.run(name), PLAN), turns, alone) for name in ("large", "small"))
         posts = [asyncio.create_task(large.accept(0, batch(0)))]
         await asyncio.to_thread(store.is_writing.wait)
         posts += [asyncio.create_task(large.accept(shard, batch(shard))) for shard in range(1, SHARDS)]
@@ -69,7 +73,7 @@ def test_a_batch_that_is_refused_takes_no_other_with_it(tmp_path):
     run = Evidence(DirectoryStore(tmp_path), "team").run("run")
 
     async def scenario():
-        intake = Intake(Ledger(run, PLAN), asyncio.Semaphore())
+        intake = Intake(Ledger(run, PLAN), asyncio.Semaphore(), alone)
         posts = [(0, batch(0)), (1, b"junk"), (2, batch(3)), (4, batch(4)), (4, batch(4))]
         return await asyncio.gather(*(intake.accept(*post) for post in posts), return_exceptions=True)
 
@@ -90,7 +94,7 @@ def test_what_is_acknowledged_is_stored_through_store_faults_and_restarts(tmp_pa
             pass
 
     async def one_life(ledger):
-        intake = Intake(ledger, asyncio.Semaphore())
+        intake = Intake(ledger, asyncio.Semaphore(), alone)
         for _ in range(3):
             await asyncio.gather(*(send(intake, shard) for shard in dice.sample(sorted(left), min(len(left), 40))))
             assert set(range(SHARDS)) - left <= set(stored(run))
@@ -102,3 +106,17 @@ def test_what_is_acknowledged_is_stored_through_store_faults_and_restarts(tmp_pa
             continue
         asyncio.run(one_life(ledger))
     assert (run.ending().phase, run.ending().done, stored(run)) == ("Completed", SHARDS, list(range(SHARDS)))
+
+
+@pytest.mark.parametrize("has_company", [False, True])
+def test_a_run_rests_after_a_write_only_beside_other_runs(tmp_path, monkeypatch, has_company):
+    pauses = []
+
+    async def note(seconds):
+        pauses.append(seconds)
+
+    monkeypatch.setattr(module, "GROUP_BYTES", 1)  # a full group waits for no more
+    monkeypatch.setattr(module.asyncio, "sleep", note)
+    ledger = Ledger(Evidence(DirectoryStore(tmp_path), "team").run("one"), PLAN)
+    asyncio.run(Intake(ledger, asyncio.Semaphore(), lambda: has_company).accept(0, batch(0)))
+    assert [pause > 0 for pause in pauses] == [has_company]

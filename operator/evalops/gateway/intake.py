@@ -1,7 +1,9 @@
 """Stores together the batches that a run's shards send together, so that a write's latency limits no run."""
 
 import asyncio
+import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalops.errors import InputError
@@ -10,6 +12,9 @@ from evalops.lifecycle.ledger import Batch, Ledger
 GROUP_BYTES = 4 << 20  # unpacked; the batch that passes it still belongs to the group
 # After a write, for each shard that runs. A run of 1,000 then leaves ten objects a second, however quick the store.
 PAUSE_SECONDS = 1e-4
+# After a write, for each CPU second that it took, while other runs are under way. A run with no target to wait for
+# would otherwise keep the operator, and its node, too busy for them.
+YIELD_SECONDS = 3
 
 
 @dataclass(eq=False)
@@ -20,9 +25,9 @@ class _Post:
 
 
 class Intake:
-    def __init__(self, ledger: Ledger, turns: asyncio.Semaphore) -> None:
+    def __init__(self, ledger: Ledger, turns: asyncio.Semaphore, has_company: Callable[[], bool]) -> None:
         """A run holds one of the `turns` at a time, so however many shards it has, others do not wait behind them."""
-        self._ledger, self._turns = ledger, turns
+        self._ledger, self._turns, self._has_company = ledger, turns, has_company
         self._waiting: deque[_Post] = deque()
         self._writer: asyncio.Task[None] | None = None
 
@@ -37,20 +42,20 @@ class Intake:
         try:
             while self._waiting:
                 async with self._turns:
-                    outcomes, was_full = await asyncio.to_thread(self._write_group)
+                    outcomes, was_full, cpu_seconds = await asyncio.to_thread(self._write_group)
                 for post, error in outcomes:
                     post.outcome.set_result(error)
-                if not was_full:
-                    await asyncio.sleep(PAUSE_SECONDS * self._ledger.plan.parallelism)
+                gathering = 0 if was_full else PAUSE_SECONDS * self._ledger.plan.parallelism
+                await asyncio.sleep(max(gathering, YIELD_SECONDS * cpu_seconds * self._has_company()))
         finally:
             self._writer = None
 
-    def _write_group(self) -> tuple[list[tuple[_Post, Exception | None]], bool]:
+    def _write_group(self) -> tuple[list[tuple[_Post, Exception | None]], bool, float]:
         """A batch that is refused fails alone. If the store fails, all do."""
         posts: list[_Post] = []
         batches: list[Batch] = []
         refusals: dict[_Post, Exception] = {}
-        size, fault = 0, None
+        size, fault, began = 0, None, time.thread_time()
         try:
             while self._waiting and size < GROUP_BYTES:
                 posts.append(post := self._waiting.popleft())
@@ -62,4 +67,4 @@ class Intake:
             self._ledger.store(batches)
         except Exception as error:
             fault = error
-        return [(post, refusals.get(post, fault)) for post in posts], size >= GROUP_BYTES
+        return [(post, refusals.get(post, fault)) for post in posts], size >= GROUP_BYTES, time.thread_time() - began

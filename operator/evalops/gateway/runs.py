@@ -34,6 +34,10 @@ class LiveRun:
     confirmed: dict[str, float] = field(default_factory=dict)  # when each pod's image was last compared
 
 
+def _has_opened(opening: "asyncio.Future[LiveRun | None]") -> bool:
+    return opening.done() and not opening.cancelled() and not opening.exception()
+
+
 class LiveRuns:
     def __init__(self, store: Store, wake: Callable[[str, str, float], None]) -> None:
         """`wake(namespace, name, delay)` asks for the EvalRun to be reconciled."""
@@ -61,9 +65,15 @@ class LiveRuns:
             return None
         admission = evidence.load(ADMISSION, Admission)
         ledger = Ledger(evidence, plan, watches=False, metered=bool(admission and admission.cost_quota is not None))
-        return LiveRun(evidence, ledger, Intake(ledger, self._turns), ledger.done, Crashes(evidence, ledger), admission)
+        intake = Intake(ledger, self._turns, self._are_several)
+        return LiveRun(evidence, ledger, intake, ledger.done, Crashes(evidence, ledger), admission)
+
+    def _are_several(self) -> bool:
+        """Of those that have left the queue."""
+        runs = (each.result() for each in self._runs.values() if _has_opened(each))
+        return sum(bool(run and run.admission) for run in runs) > 1
 
     def _keep_if_live(self, uid: str, opening: "asyncio.Future[LiveRun | None]") -> None:
-        run = None if opening.cancelled() or opening.exception() else opening.result()
+        run = opening.result() if _has_opened(opening) else None
         if (run is None or run.ledger.ending) and self._runs.get(uid) is opening:
             del self._runs[uid]
