@@ -11,6 +11,7 @@ from tests.cluster.evaluations import (
     live_pods,
     metric,
     model_run,
+    operator_down,
     outcome,
     provider,
     questions,
@@ -117,3 +118,19 @@ def test_a_killed_operator_repeats_nothing(kube, new_namespace, system, serve, p
     assert outcome(forgotten, "finished") == "error"
     assert condition(forgotten.get("evalrun", "finished"), "Ready")["status"] == "False"
     assert forgotten.items("jobs") == []
+
+
+@pytest.mark.disruptive
+def test_a_run_removed_by_force_leaves_no_verdict_behind(kube):
+    names = ("gone", "reused")
+    kube.apply(*definitions(), *map(run, names))
+    for name in names:
+        ended(kube, name)
+        assert outcome(kube, name) == "passed"
+    with operator_down():
+        for name in names:
+            kube.kubectl("patch", "evalrun", name, "--type=merge", '--patch={"metadata": {"finalizers": null}}')
+            kube.kubectl("delete", "evalrun", name, "--cascade=orphan")
+        kube.apply(run("reused", gates=["missing"]))
+        assert len(kube.items("gateresults")) == len(names)
+    kube.until(lambda: kube.items("gateresults") == [], "the orphans to go")

@@ -53,6 +53,7 @@ class Context:
         )
         self.queues: dict[str, Queue] = {}
         self.seen: defaultdict[str, dict[Key, Sighting]] = defaultdict(dict)  # by kind
+        self.seen_results: dict[Key, set[str]] = {}  # the names of GateResults, by run
         self.judges: dict[Key, Evaluator] = {}  # those that have a calibration
         self.edited_at: dict[str, float] = {}  # when a spec last changed, by namespace
 
@@ -67,6 +68,11 @@ class Context:
         for key, sighting in self.seen[kind].items():
             if key.namespace == namespace and sighting.phase == "Pending":
                 self.wake(kind, key)
+
+    def note_result(self, run: Key, name: str, is_gone: bool) -> None:
+        others = self.seen_results.pop(run, set()) - {name}
+        if names := others if is_gone else others | {name}:
+            self.seen_results[run] = names
 
     async def fetch(self, kind: type[Resource], key: Key) -> Body | None:
         """A live read. Watches miss deletions that happen while they reconnect."""

@@ -45,9 +45,11 @@ def _wake_promotion(context: Context, kind: str, namespace: str, body: Body) -> 
         context.wake("PromotionList", Key(namespace, LIST_NAME))
 
 
-def _on_gate_result(context: Context, body: Body, _: bool) -> None:
+def _on_gate_result(context: Context, body: Body, is_gone: bool) -> None:
     namespace = body["metadata"]["namespace"]
-    context.wake("EvalRun", Key(namespace, body["spec"]["run"]))
+    run = Key(namespace, body["spec"]["run"])
+    context.note_result(run, body["metadata"]["name"], is_gone)
+    context.wake("EvalRun", run)
     context.wake_waiting("Approval", namespace)
     if body["spec"]["target"]["kind"] in IMAGE_TARGETS:
         context.wake("PromotionList", Key(namespace, LIST_NAME))

@@ -27,28 +27,50 @@ RESULTS = Collection.of(GateResult)
 IMAGE_TARGETS = ("container", "python")
 
 
-async def listed(context: Context, run: Key) -> list[Body]:
+async def listed(context: Context, run: EvalRun) -> list[Body]:
     """Those that can stand without being published again. One that Approvals lifted would never expire."""
-    return [body for body in await _all(context, run) if "expiresAt" not in body["status"]]
+    return [body for body in await _present(context, run) if "expiresAt" not in body["status"]]
 
 
-async def _all(context: Context, run: Key) -> list[Body]:
-    return await context.api.items(RESULTS, run.namespace, labelSelector=f"{RUN_LABEL}={run.name}")
+async def _present(context: Context, run: EvalRun) -> list[Body]:
+    """By name, since to answer a list the API server may read every GateResult of the namespace."""
+    key = Key(run.metadata.namespace, run.name)
+    names = {f"{run.name}.{gate}" for gate in run.spec.gate_names()}
+    return await _named(context, key, names | context.seen_results.get(key, set()))
+
+
+async def _named(context: Context, run: Key, names: set[str]) -> list[Body]:
+    async def get(name: str) -> Body | None:
+        if (body := await context.api.get(RESULTS, run.namespace, name)) is None:
+            context.note_result(run, name, is_gone=True)
+        return body
+
+    found = await asyncio.gather(*map(get, names))
+    return [body for body in found if body and body["metadata"].get("labels", {}).get(RUN_LABEL) == run.name]
 
 
 async def remove(context: Context, run: Key) -> None:
     """Returns only when no GateResult under this run's name is left."""
-    if results := await _all(context, run):
-        await asyncio.gather(*(context.api.delete(RESULTS, body) for body in results))
-        if left := await _all(context, run):
-            raise UnavailableError(f"GateResult {left[0]['metadata']['name']} is held by a finalizer; remove that")
+    results = await context.api.items(RESULTS, run.namespace, labelSelector=f"{RUN_LABEL}={run.name}")
+    await _delete(context, run, results)
+
+
+async def remove_seen(context: Context, run: Key) -> None:
+    """For a run that has gone. A GateResult that the watch shows later brings another pass."""
+    await _delete(context, run, await _named(context, run, set(context.seen_results.get(run, ()))))
+
+
+async def _delete(context: Context, run: Key, results: list[Body]) -> None:
+    await asyncio.gather(*(context.api.delete(RESULTS, body) for body in results))
+    if left := await _named(context, run, {body["metadata"]["name"] for body in results}):
+        raise UnavailableError(f"GateResult {left[0]['metadata']['name']} is held by a finalizer; remove that")
 
 
 async def publish(
     context: Context, run: EvalRun, plan: Plan | None, verdicts: Mapping[str, Verdict]
 ) -> list[GateResult]:
     """A gate with no verdict is pending."""
-    present = {body["metadata"]["name"]: body for body in await _all(context, Key(run.metadata.namespace, run.name))}
+    present = {body["metadata"]["name"]: body for body in await _present(context, run)}
     writes = []
     for gate in dict.fromkeys(run.spec.gate_names()):
         wanted = pending_gate_result(run, gate, plan)

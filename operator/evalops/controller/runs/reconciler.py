@@ -49,7 +49,7 @@ class Runs:
             if memory and memory.uid == uid:
                 del self._memory[key]
         if body is None:
-            await gate_results.remove(context, key)
+            await gate_results.remove_seen(context, key)
             return None
         memory = self._memory.setdefault(key, Memory(body["metadata"]["uid"]))
         this = RunPass(context, queue, key, body, memory)

@@ -26,6 +26,7 @@ class Memory:
     generation: int = 0
     parsed: EvalRun | None = None
     fault: str | None = None
+    is_name_clear: bool = False  # of an earlier run's GateResults
     reported_at: float = 0.0
     failing_since: float | None = None
     excused_until: float = 0.0  # when the run that it waits for may last have been queued
@@ -74,7 +75,7 @@ class RunPass:
 
     async def is_intact(self) -> bool:
         """Whether the GateResults still say what the status does. They then outlast the store's content."""
-        results = await gate_results.listed(self.context, self.key)
+        results = await gate_results.listed(self.context, self.run)
         own = {
             body["spec"]["gate"]: body["status"]["outcome"] for body in results if body["spec"]["runUID"] == self.uid
         }
