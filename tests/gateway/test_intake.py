@@ -1,6 +1,7 @@
 import asyncio
 import random
 import threading
+import time
 
 import msgspec
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from evalops.errors import InputError, UnavailableError
 from evalops.gateway import intake as module
 from evalops.gateway.intake import Intake
+from evalops.gateway.runs import LiveRuns
 from evalops.lifecycle.ledger import Ledger
 from evalops.store.directory import DirectoryStore
 from evalops.store.evidence import Evidence
@@ -108,15 +110,27 @@ def test_what_is_acknowledged_is_stored_through_store_faults_and_restarts(tmp_pa
     assert (run.ending().phase, run.ending().done, stored(run)) == ("Completed", SHARDS, list(range(SHARDS)))
 
 
-@pytest.mark.parametrize("has_company", [False, True])
-def test_a_run_rests_after_a_write_only_beside_other_runs(tmp_path, monkeypatch, has_company):
-    pauses = []
+@pytest.mark.parametrize(
+    ("others_silence", "overdue_seconds", "rests"), [(0, 60, True), (60, 60, False), (0, -1, False)]
+)
+def test_a_run_rests_only_beside_one_at_work_and_unless_it_is_behind(
+    tmp_path, monkeypatch, others_silence, overdue_seconds, rests
+):
+    pauses, store = [], DirectoryStore(tmp_path)
 
     async def note(seconds):
         pauses.append(seconds)
 
+    async def scenario():
+        runs = LiveRuns(store, lambda *_: None)
+        one, other = await runs.open("team", "one"), await runs.open("team", "other")
+        one.heard, other.heard = time.time(), time.time() - others_silence
+        await asyncio.gather(one.intake.accept(0, batch(0)), one.intake.accept(1, batch(1)))
+
     monkeypatch.setattr(module, "GROUP_BYTES", 1)  # a full group waits for no more
+    monkeypatch.setattr(module, "OVERDUE_SECONDS", overdue_seconds)
     monkeypatch.setattr(module.asyncio, "sleep", note)
-    ledger = Ledger(Evidence(DirectoryStore(tmp_path), "team").run("one"), PLAN)
-    asyncio.run(Intake(ledger, asyncio.Semaphore(), lambda: has_company).accept(0, batch(0)))
-    assert [pause > 0 for pause in pauses] == [has_company]
+    for name in ("one", "other"):
+        Evidence(store, "team").run(name).save_plan(PLAN)
+    asyncio.run(scenario())
+    assert (pauses[0] > 0) == rests

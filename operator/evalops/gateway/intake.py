@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evalops.errors import InputError
 from evalops.lifecycle.ledger import Batch, Ledger
@@ -15,6 +15,7 @@ PAUSE_SECONDS = 1e-4
 # After a write, for each CPU second that it took, while other runs are under way. A run with no target to wait for
 # would otherwise keep the operator, and its node, too busy for them.
 YIELD_SECONDS = 3
+OVERDUE_SECONDS = 2  # a shard sends no heartbeat while its batch waits, so a run that is behind does not yield
 
 
 @dataclass(eq=False)
@@ -22,6 +23,7 @@ class _Post:
     shard: int
     packed: bytes
     outcome: "asyncio.Future[Exception | None]"
+    arrived: float = field(default_factory=time.monotonic)
 
 
 class Intake:
@@ -46,9 +48,13 @@ class Intake:
                 for post, error in outcomes:
                     post.outcome.set_result(error)
                 gathering = 0 if was_full else PAUSE_SECONDS * self._ledger.plan.parallelism
-                await asyncio.sleep(max(gathering, YIELD_SECONDS * cpu_seconds * self._has_company()))
+                await asyncio.sleep(max(gathering, YIELD_SECONDS * cpu_seconds if self._should_yield() else 0))
         finally:
             self._writer = None
+
+    def _should_yield(self) -> bool:
+        is_behind = self._waiting and time.monotonic() - self._waiting[0].arrived > OVERDUE_SECONDS
+        return not is_behind and self._has_company()
 
     def _write_group(self) -> tuple[list[tuple[_Post, Exception | None]], bool, float]:
         """A batch that is refused fails alone. If the store fails, all do."""

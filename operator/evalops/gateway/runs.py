@@ -9,7 +9,7 @@ from evalops.gateway.crashes import Crashes
 from evalops.gateway.intake import Intake
 from evalops.lifecycle.ledger import Ledger
 from evalops.lifecycle.quotas import ADMISSION, Admission
-from evalops.lifecycle.shares import Shares
+from evalops.lifecycle.shares import SILENT_SECONDS, Shares
 from evalops.store import Store
 from evalops.store.evidence import Evidence, RunEvidence
 
@@ -32,6 +32,11 @@ class LiveRun:
     held: float = 0.0  # when its Job was last seen held back
     isolated: float = 0.0  # when its NetworkPolicy was last seen
     confirmed: dict[str, float] = field(default_factory=dict)  # when each pod's image was last compared
+
+    @property
+    def is_at_work(self) -> bool:
+        """Its runners call, or are just starting."""
+        return time.time() - max(self.heard, self.admission.at if self.admission else 0) < SILENT_SECONDS
 
 
 def _has_opened(opening: "asyncio.Future[LiveRun | None]") -> bool:
@@ -65,13 +70,12 @@ class LiveRuns:
             return None
         admission = evidence.load(ADMISSION, Admission)
         ledger = Ledger(evidence, plan, watches=False, metered=bool(admission and admission.cost_quota is not None))
-        intake = Intake(ledger, self._turns, self._are_several)
+        intake = Intake(ledger, self._turns, self._several_work)
         return LiveRun(evidence, ledger, intake, ledger.done, Crashes(evidence, ledger), admission)
 
-    def _are_several(self) -> bool:
-        """Of those that have left the queue."""
+    def _several_work(self) -> bool:
         runs = (each.result() for each in self._runs.values() if _has_opened(each))
-        return sum(bool(run and run.admission) for run in runs) > 1
+        return sum(bool(run and run.is_at_work) for run in runs) > 1
 
     def _keep_if_live(self, uid: str, opening: "asyncio.Future[LiveRun | None]") -> None:
         run = opening.result() if _has_opened(opening) else None

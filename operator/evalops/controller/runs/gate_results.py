@@ -97,6 +97,7 @@ async def _publish(
         await context.api.delete(RESULTS, body)
         body = None
     body = body or await _create(context, run, wanted)
+    context.note_result(Key(run.metadata.namespace, run.name), wanted.name, is_gone=False)  # the watch may lag
     found = parse(GateResult, body)
     if verdict is None and found.status.holds("Reconciling") and not found.status.holds("Ready"):
         return found

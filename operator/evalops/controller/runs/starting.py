@@ -29,7 +29,7 @@ async def start(this: RunPass) -> float | None:
     """None once the run is pinned, and otherwise the seconds until its next pass."""
     context, run, memory, now = this.context, this.run, this.memory, time.time()
     created = moment(this.body["metadata"]["creationTimestamp"])
-    if this.status.phase is None and not memory.is_name_clear:  # an earlier run may have been removed by force
+    if not memory.is_name_clear:  # an earlier run of this name may have been removed by force
         await gate_results.remove(context, this.key)
         memory.is_name_clear = True
     if memory.fault:

@@ -33,6 +33,7 @@ Bodies = dict[tuple[str, str], Body | None]
 T = TypeVar("T")
 
 CONCLUSION_BYTES = 200  # for each result. One rule takes a third of it, and six with a baseline over two thirds
+EVALUATOR_BYTES = 20  # more for each further evaluator: its outcome and score, and the baseline's
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,8 @@ def start(known: Known, run: EvalRun, living: dict[str, Metadata], worker_bytes:
     except UnresolvedError as error:
         return _waiting(error)
     # Better refused now than paid for and never concluded.
-    concludable = Ceiling(worker_bytes // CONCLUSION_BYTES, f"{CEILING.advice}, or raise the chart's workers.memory")
+    result_bytes = CONCLUSION_BYTES + EVALUATOR_BYTES * (len(inputs.evaluators) - 1)
+    concludable = Ceiling(worker_bytes // result_bytes, f"{CEILING.advice}, or raise the chart's workers.memory")
     pin(run, inputs, known.evidence, ceiling=min(concludable, CEILING))
     return None
 
