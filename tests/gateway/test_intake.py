@@ -6,6 +6,7 @@ import time
 import msgspec
 import pytest
 
+from evalops.api.targets import Target
 from evalops.errors import InputError, UnavailableError
 from evalops.gateway import intake as module
 from evalops.gateway.intake import Intake
@@ -20,6 +21,7 @@ from tests.lifecycle.test_ledger import FlakyStore
 SHARDS = 200
 RESULTS = numbered(results("P" * SHARDS))
 PLAN = plan_of(RESULTS).model_copy(update={"shards": SHARDS})
+RECORDED, SERVICE = {"recorded": {}}, {"service": {"provider": "agent"}}
 
 
 class HeldStore(DirectoryStore):
@@ -111,10 +113,11 @@ def test_what_is_acknowledged_is_stored_through_store_faults_and_restarts(tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("others_silence", "overdue_seconds", "rests"), [(0, 60, True), (60, 60, False), (0, -1, False)]
+    ("target", "others_silence", "overdue_seconds", "rests"),
+    [(RECORDED, 0, 60, True), (RECORDED, 60, 60, False), (RECORDED, 0, -1, False), (SERVICE, 0, 60, False)],
 )
-def test_a_run_rests_only_beside_one_at_work_and_unless_it_is_behind(
-    tmp_path, monkeypatch, others_silence, overdue_seconds, rests
+def test_a_recorded_run_rests_only_beside_one_at_work_and_unless_it_is_behind(
+    tmp_path, monkeypatch, target, others_silence, overdue_seconds, rests
 ):
     pauses, store = [], DirectoryStore(tmp_path)
 
@@ -130,7 +133,8 @@ def test_a_run_rests_only_beside_one_at_work_and_unless_it_is_behind(
     monkeypatch.setattr(module, "GROUP_BYTES", 1)  # a full group waits for no more
     monkeypatch.setattr(module, "OVERDUE_SECONDS", overdue_seconds)
     monkeypatch.setattr(module.asyncio, "sleep", note)
+    spec = PLAN.spec.model_copy(update={"target": Target.model_validate(target)})
     for name in ("one", "other"):
-        Evidence(store, "team").run(name).save_plan(PLAN)
+        Evidence(store, "team").run(name).save_plan(PLAN.model_copy(update={"spec": spec}))
     asyncio.run(scenario())
     assert (pauses[0] > 0) == rests

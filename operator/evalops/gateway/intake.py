@@ -12,8 +12,8 @@ from evalops.lifecycle.ledger import Batch, Ledger
 GROUP_BYTES = 4 << 20  # unpacked; the batch that passes it still belongs to the group
 # After a write, for each shard that runs. A run of 1,000 then leaves ten objects a second, however quick the store.
 PAUSE_SECONDS = 1e-4
-# After a write, for each CPU second that it took, while other runs are under way. A run with no target to wait for
-# would otherwise keep the operator, and its node, too busy for them.
+# After a write, for each CPU second that it took, while other runs are under way. A run of recorded answers has no
+# target to wait for, and would otherwise keep the operator, and its node, too busy for them.
 YIELD_SECONDS = 3
 OVERDUE_SECONDS = 2  # a shard sends no heartbeat while its batch waits, so a run that is behind does not yield
 
@@ -54,7 +54,7 @@ class Intake:
 
     def _should_yield(self) -> bool:
         is_behind = self._waiting and time.monotonic() - self._waiting[0].arrived > OVERDUE_SECONDS
-        return not is_behind and self._has_company()
+        return self._ledger.plan.spec.target.recorded is not None and not is_behind and self._has_company()
 
     def _write_group(self) -> tuple[list[tuple[_Post, Exception | None]], bool, float]:
         """A batch that is refused fails alone. If the store fails, all do."""
