@@ -35,6 +35,7 @@ from evalops.gateway.app import gateway
 from evalops.gateway.limits import Limits
 from evalops.gateway.tls import Certificate
 from evalops.kube.api import CONNECTIONS, Api, AsyncApi
+from evalops.open_files import allow_many_open_files
 
 GATEWAY_PORT, METRICS_PORT = 8080, 9090
 
@@ -66,6 +67,7 @@ async def serve() -> None:
     _log_as_json(settings.log_level)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # workers are forked, and threads do not survive that
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(CONNECTIONS + settings.workers.count + 16))
+    allow_many_open_files()
     context = TasksFirstContext(settings, AsyncApi(Api.in_cluster()))
     forkserver.ensure_running()
     context.queues = {kind: Queue(kind, reconcile) for kind, reconcile in _reconcilers(context).items()}

@@ -14,6 +14,7 @@ from evalops.api.records import Work, case_key
 from evalops.api.run import EvalRun, EvalRunSpec
 from evalops.datasets.contamination import is_contaminated
 from evalops.errors import InputError
+from evalops.open_files import allow_many_open_files
 from evalops.planning.work import Workload
 from evalops.store.attempts import Attempts
 from evalops.store.evidence import Evidence, RunEvidence
@@ -114,6 +115,7 @@ def _candidate(run: EvalRun, inputs: Inputs, evidence: Evidence, cached: bool) -
 
 def _deal(lines: Iterable[bytes], plan: Plan, folder: RunEvidence) -> None:
     """One at a time to each shard, so that every shard starts with its urgent cases."""
+    allow_many_open_files()
     with ExitStack() as stack:
         hands = [stack.enter_context(Spool()) for _ in range(plan.shards)]
         for seq, line in enumerate(lines):

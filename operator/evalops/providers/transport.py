@@ -3,16 +3,16 @@
 import asyncio
 import math
 import os
-import resource
 import ssl
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from time import monotonic
 from typing import Any
 
 import pycurl
 from yarl import URL
 
+from evalops.open_files import allow_many_open_files
 from evalops.providers.addresses import Addresses
 from evalops.providers.endpoint import Endpoint
 from evalops.providers.faults import CallError
@@ -22,7 +22,6 @@ MAX_STREAM_BYTES = 64 << 20  # each token comes in an envelope
 CONNECT_SECONDS = 10
 IDLE_SECONDS = 15  # for which a connection is kept
 CLOSING_SECONDS = 0.02  # for a finished stream to end, so that its connection can be used again
-OPEN_FILES = 10_240  # the most that macOS allows. Each call in flight takes one, and a shell may allow only 256.
 
 
 def _trust(ca: str | None, stack: ExitStack) -> dict[int, Any]:
@@ -47,13 +46,6 @@ def _route(endpoint: Endpoint) -> tuple[URL, dict[int, Any]]:
         return url, {pycurl.PROXY: str(url).encode(), pycurl.PROXYPORT: url.port or 0}
     except ValueError:
         return URL(), {pycurl.PROXY: proxy.encode()}
-
-
-def _allow_more_files() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < OPEN_FILES:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < OPEN_FILES else OPEN_FILES, hard))
 
 
 def _options(endpoint: Endpoint) -> dict[int, Any]:
@@ -125,7 +117,7 @@ class Transport:
         self._idle: list[_Handle] = []
         self._multi = pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, 1 << 16)  # or it closes connections whenever few calls are in flight
-        _allow_more_files()
+        allow_many_open_files()
 
     async def close(self) -> None:
         self._addresses.close()
