@@ -15,6 +15,8 @@ COSTLY = ("model_server", "s3_server", "browser", "installed")
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "shared_data" in item.fixturenames:
+            item.add_marker(pytest.mark.public_data)
         groups = ["disruptive"] if item.get_closest_marker("disruptive") else []
         for group in [*groups, *(name for name in COSTLY if name in item.fixturenames)][:1]:
             item.add_marker(pytest.mark.xdist_group(group))

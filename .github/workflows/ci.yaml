@@ -19,4 +19,5 @@ jobs:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
       - name: Lint and test, on kind
-        run: sudo env "PATH=$PATH" .ci/run
+        # The public data sets are not in the repository.
+        run: sudo env "PATH=$PATH" "PYTEST_ADDOPTS=-m 'not public_data'" .ci/run
