@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +74,11 @@ class Project:
 
     def run(self, manifests, *options):
         return self.cli("run", self.write("eval.yaml", list(manifests)).name, "-o", "json", *options)
+
+    def run_with_few_files(self):
+        """`evalops run eval.yaml`, from a shell that allows 64 open files."""
+        command = ["sh", "-c", 'ulimit -Sn 64 && exec "$0" run eval.yaml', Path(sys.executable).with_name("evalops")]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
 
     def results(self, run="candidate", *options):
         ran = self.cli("results", run, *options)

@@ -1,8 +1,5 @@
 import json
 import random
-import subprocess
-import sys
-from pathlib import Path
 
 from tests.project import evaluation, manifest
 
@@ -14,6 +11,5 @@ def test_a_run_may_have_more_shards_than_the_shell_allows_files(project):
     project.write("cases.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
     _, *others = evaluation([], execution={"shards": 100, "parallelism": 4})
     project.write("eval.yaml", [manifest("Dataset", "cases", source={"file": "cases.jsonl"}), *others])
-    command = ["sh", "-c", 'ulimit -Sn 64 && exec "$0" run eval.yaml', Path(sys.executable).with_name("evalops")]
-    ran = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=False)
+    ran = project.run_with_few_files()
     assert "100 of 100 cases passed" in ran.stdout, ran.stderr

@@ -6,12 +6,10 @@ import socket
 import socketserver
 import ssl
 import subprocess
-import sys
 import threading
 from base64 import b64encode
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import pycurl
 import pytest
@@ -188,8 +186,7 @@ def test_more_calls_at_once_than_the_shell_allows_files(project, server):
     server.reply = reply
     execution = {"concurrency": 100, "retries": 0}
     project.write("eval.yaml", [server.provider(), *evaluation(echoes(100), target=model(), execution=execution)])
-    command = ["sh", "-c", 'ulimit -Sn 64 && exec "$0" run eval.yaml', Path(sys.executable).with_name("evalops")]
-    ran = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=False)
+    ran = project.run_with_few_files()
     assert ran.returncode == 0, ran.stdout + ran.stderr
 
 

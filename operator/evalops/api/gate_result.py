@@ -58,6 +58,10 @@ class GateResultStatus(Status):
     )
 
 
+def result_name(run: str, gate: str) -> str:
+    return f"{run}.{gate}"
+
+
 class GateResultMetadata(Metadata):
     name: str
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from evalops.api.fields import name_of
 from evalops.api.gate import Gate
-from evalops.api.gate_result import GateResult
+from evalops.api.gate_result import GateResult, result_name
 from evalops.api.plan import PinnedGate
 from evalops.api.promotion import Answer, Question
 from evalops.api.run import EvalRun
@@ -55,7 +55,7 @@ class Checks:
                 return answer(question, found, *judged, unapproved(judged[1]), time.time())
             return refusal("RunDeleted", f"the newest run, {found.name}, was deleted; run again", found)
         result, gate = await asyncio.gather(
-            api.get(Collection.of(GateResult), namespace, f"{found.name}.{question.gate}"),
+            api.get(Collection.of(GateResult), namespace, result_name(found.name, question.gate)),
             api.get(Collection.of(Gate), namespace, question.gate),
         )
         if result and result["spec"]["runUID"] == found.uid and result["status"]["outcome"] == "error":

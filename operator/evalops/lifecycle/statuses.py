@@ -13,6 +13,7 @@ from evalops.api.gate_result import (
     ImagePin,
     Pin,
     TargetPin,
+    result_name,
 )
 from evalops.api.plan import Conclusion, Ending, Plan
 from evalops.api.run import EvalRun, EvalRunStatus, GateState, Progress, QueueState
@@ -56,7 +57,7 @@ def pending_gate_result(run: EvalRun, gate: str, plan: Plan | None) -> GateResul
         }
     target_digest = digest_of(target.model_dump(mode="json", exclude_defaults=True))
     result = GateResult(
-        metadata=GateResultMetadata(name=f"{run.name}.{gate}", namespace=run.metadata.namespace),
+        metadata=GateResultMetadata(name=result_name(run.name, gate), namespace=run.metadata.namespace),
         spec=GateResultSpec(
             run=run.name,
             run_uid=run.metadata.uid,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from evalops.api.base import moment, timestamp
-from evalops.api.gate_result import GateResult, GateResultStatus, ImagePin
+from evalops.api.gate_result import GateResult, GateResultStatus, ImagePin, result_name
 from evalops.api.plan import Plan
 from evalops.api.provenance import DecisionRecord
 from evalops.api.run import EvalRun
@@ -35,7 +35,7 @@ async def listed(context: Context, run: EvalRun) -> list[Body]:
 async def _present(context: Context, run: EvalRun) -> list[Body]:
     """By name, since to answer a list the API server may read every GateResult of the namespace."""
     key = Key(run.metadata.namespace, run.name)
-    names = {f"{run.name}.{gate}" for gate in run.spec.gate_names()}
+    names = {result_name(run.name, gate) for gate in run.spec.gate_names()}
     return await _named(context, key, names | context.seen_results.get(key, set()))
 
 
@@ -57,7 +57,7 @@ async def remove(context: Context, run: Key) -> None:
 
 async def remove_seen(context: Context, run: Key) -> None:
     """For a run that has gone. A GateResult that the watch shows later brings another pass."""
-    await _delete(context, run, await _named(context, run, set(context.seen_results.get(run, ()))))
+    await _delete(context, run, await _named(context, run, context.seen_results.get(run, set())))
 
 
 async def _delete(context: Context, run: Key, results: list[Body]) -> None:
