@@ -76,6 +76,7 @@ def test_twenty_runs_never_pass_a_quota_of_two_across_a_restart(kube, system, tm
     assert most_at_once(tmp_path / "pods", ["Pending", "Running"]) == 2
 
 
+@pytest.mark.disruptive  # it measures a rate, which other tests' pods on the node would disturb
 def test_policies_budgets_and_shared_limits(kube, new_namespace, serve):
     model, strict, thrifty = serve(PRICED_MODEL), new_namespace(), new_namespace()
     llm = provider(model.url, prices={"budget": A_CENT_A_CALL, "quota": A_CENT_A_CALL})
